@@ -1,0 +1,1 @@
+"""NumPy or CuPy, and the few operations that differ between them."""

@@ -1,0 +1,1 @@
+"""Cloud and frame records, pairing, accumulation and motion."""

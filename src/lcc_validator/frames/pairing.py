@@ -1,0 +1,209 @@
+"""Deciding which cloud belongs to which image, live or from a recording."""
+
+from __future__ import annotations
+
+import statistics
+from collections import deque
+from dataclasses import dataclass
+from typing import Any, Callable, Generic, TypeVar
+
+import numpy as np
+
+from lcc_validator.frames.accumulation import accumulate
+from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.settings import Settings
+
+T = TypeVar("T")
+
+# Messages wait for a partner within these bounds, so a silent topic costs little memory.
+_MAX_WAITING = 64
+_MAX_WAITING_BYTES = 128 << 20
+_MIN_WAITING = 8
+_SAME_STAMP_S = 1e-6
+# The next image is given up on when it is half a period late.
+_OVERDUE_PERIODS = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Message(Generic[T]):
+    """A sensor message that is decoded only if it gets used."""
+
+    stamp: float
+    arrival: float
+    """Seconds on a clock that both sensors share: wall time when live, the recorder's in a bag."""
+    decode: Callable[[], T]
+    size_bytes: int = 0
+    header: Any = None
+    """Whatever the source wants back with the pair."""
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """An image with its cloud, and with the earlier clouds that accumulation may add."""
+
+    image: Message[np.ndarray]
+    clouds: tuple[Message[Cloud], ...]
+    """Newest first."""
+    stamp: float | None
+    """See `Frame.stamp`."""
+    max_points: int
+
+    @property
+    def arrival_gap_s(self) -> float:
+        return abs(self.image.arrival - self.clouds[0].arrival)
+
+    def cloud(self) -> Cloud:
+        return accumulate((message.decode() for message in self.clouds), self.max_points)
+
+    def frame(self) -> Frame:
+        return Frame(self.image.decode(), self.cloud(), self.stamp)
+
+
+class Stream(Generic[T]):
+    """One sensor's unpaired messages and its rhythm."""
+
+    def __init__(self) -> None:
+        self.waiting: deque[Message[T]] = deque()
+        self.newest: Message[T] | None = None
+        self.just_jumped = False
+        self.count = 0
+        self._stamp_steps: deque[float] = deque(maxlen=9)
+        self._arrival_steps: deque[float] = deque(maxlen=9)
+
+    def add(self, message: Message[T], tolerance_s: float) -> None:
+        self.count += 1
+        self.just_jumped = self.newest is not None and message.stamp < self.newest.stamp - tolerance_s
+        if self.just_jumped:
+            self.waiting.clear()
+        elif self.newest is not None:
+            self._stamp_steps.append(abs(message.stamp - self.newest.stamp))
+            self._arrival_steps.append(message.arrival - self.newest.arrival)
+        self.newest = message
+        self.waiting.append(message)
+        while len(self.waiting) > _MAX_WAITING or (
+            len(self.waiting) > _MIN_WAITING and sum(held.size_bytes for held in self.waiting) > _MAX_WAITING_BYTES
+        ):
+            self.waiting.popleft()
+
+    def drop_through(self, message: Message[T]) -> None:
+        while self.waiting.popleft() is not message:
+            pass
+
+    @property
+    def period_s(self) -> float | None:
+        """The usual time between arrivals."""
+        return statistics.median(self._arrival_steps) if self._arrival_steps else None
+
+    def may_bring_nearer(self, stamp: float, gap_s: float) -> bool:
+        """Whether a message still to come could lie nearer to `stamp` than `gap_s`."""
+        assert self.newest is not None
+        soonest_s = 0.75 * min(self._stamp_steps) if len(self._stamp_steps) >= 2 else 0.0
+        return self.newest.stamp + soonest_s < stamp + gap_s - _SAME_STAMP_S
+
+
+class Pairer:
+    """Pairs images with clouds by `settings.sync_mode`. Not thread-safe.
+
+    `approximate` pairs an image and a cloud when each is the other's nearest by stamp. `latest` pairs every new
+    message with the newest of the other kind, and `latest_pair` waits until both are new.
+    """
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.images: Stream[np.ndarray] = Stream()
+        self.clouds: Stream[Cloud] = Stream()
+        self.jumps = 0
+        """How often either sensor's stamps have gone back."""
+        self.deadline: float | None = None
+        """The arrival time at which `poll` will stop waiting for a nearer partner, if it is waiting."""
+        self._history: deque[Message[Cloud]] = deque()
+        self._last_cloud_stamp: float | None = None
+
+    def add_image(self, image: Message[np.ndarray]) -> list[Pair]:
+        """Take an image and return the pairs that are now decided, oldest first."""
+        return self._add(self.images, self.clouds, image)
+
+    def add_cloud(self, cloud: Message[Cloud]) -> list[Pair]:
+        """Take a cloud and return the pairs that are now decided, oldest first."""
+        if self._history and cloud.stamp < self._history[-1].stamp:
+            self._history.clear()
+        self._history.append(cloud)
+        reach = self.settings.accumulation_frames if self.settings.enable_accumulation else 0
+        while len(self._history) > len(self.clouds.waiting) + reach + 1:
+            self._history.popleft()
+        return self._add(self.clouds, self.images, cloud)
+
+    def poll(self, now: float) -> list[Pair]:
+        """The pairs decided by this time; infinity flushes the end of a recording."""
+        self.deadline = None
+        if self.settings.sync_mode != "approximate":
+            return self._by_arrival()
+        pairs = []
+        while (match := self._oldest_match()) is not None:
+            image, cloud = match
+            deadline = self._wait_until(image, cloud)
+            if now < deadline:
+                self.deadline = deadline
+                break
+            self.images.drop_through(image)
+            self.clouds.drop_through(cloud)
+            self._last_cloud_stamp = cloud.stamp
+            pairs.append(self._pair(image, cloud, self._exposure(image)))
+        return pairs
+
+    def _add(self, stream: Stream[T], other: Stream[Any], message: Message[T]) -> list[Pair]:
+        stream.add(message, self.settings.sync_slop)
+        if stream.just_jumped:
+            self.jumps += 1
+            self._last_cloud_stamp = None
+            if self.settings.sync_mode != "approximate" and not other.just_jumped:
+                other.waiting.clear()
+        return self.poll(message.arrival)
+
+    def _exposure(self, image: Message[np.ndarray]) -> float:
+        return image.stamp + self.settings.time_offset
+
+    def _oldest_match(self) -> tuple[Message[np.ndarray], Message[Cloud]] | None:
+        images, clouds = self.images.waiting, self.clouds.waiting
+        if not images or not clouds:
+            return None
+        exposures = np.array([self._exposure(image) for image in images])
+        gaps = np.abs(exposures[:, None] - [cloud.stamp for cloud in clouds])
+        nearest_cloud = gaps.argmin(axis=1)
+        for column, row in enumerate(gaps.argmin(axis=0).tolist()):
+            gap_s, last = gaps[row, column], self._last_cloud_stamp
+            belongs_to_last = last is not None and abs(exposures[row] - last) < gap_s - _SAME_STAMP_S
+            if nearest_cloud[row] == column and gap_s <= self.settings.sync_slop and not belongs_to_last:
+                return images[row], clouds[column]
+        return None
+
+    def _wait_until(self, image: Message[np.ndarray], cloud: Message[Cloud]) -> float:
+        exposure = self._exposure(image)
+        gap_s = abs(exposure - cloud.stamp)
+        period_s = self.images.period_s or self.settings.sync_slop
+        if self.images.may_bring_nearer(cloud.stamp - self.settings.time_offset, gap_s):
+            return max(image.arrival + _OVERDUE_PERIODS * period_s, cloud.arrival + period_s)
+        if self.clouds.may_bring_nearer(exposure, gap_s):
+            return max(image.arrival, cloud.arrival) + period_s
+        return -np.inf
+
+    def _by_arrival(self) -> list[Pair]:
+        images, clouds = self.images.waiting, self.clouds.waiting
+        for waiting in (images, clouds):
+            while len(waiting) > 1:
+                waiting.popleft()
+        if not images or not clouds:
+            return []
+        pair = self._pair(images[0], clouds[0], None)
+        if self.settings.sync_mode == "latest_pair":
+            images.clear()
+            clouds.clear()
+        return [pair]
+
+    def _pair(self, image: Message[np.ndarray], cloud: Message[Cloud], stamp: float | None) -> Pair:
+        settings, clouds = self.settings, [cloud]
+        if settings.enable_accumulation and cloud in self._history:
+            earlier = list(self._history)[: self._history.index(cloud)]
+            oldest = cloud.stamp - settings.accumulation_time_sec - _SAME_STAMP_S
+            clouds += [scan for scan in reversed(earlier) if scan.stamp >= oldest][: settings.accumulation_frames - 1]
+        return Pair(image, tuple(clouds), stamp, settings.accumulation_max_points)

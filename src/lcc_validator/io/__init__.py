@@ -1,0 +1,1 @@
+"""Calibration files, recordings and message decoding, all without ROS."""

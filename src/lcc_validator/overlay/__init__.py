@@ -1,0 +1,1 @@
+"""Per-frame cues and drawing."""

@@ -1,0 +1,158 @@
+"""Every parameter with its default, range and help text.
+
+The reconfigure server, the settings file, the command line and the docs are all made from this table, so it imports
+nothing heavy.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, fields, replace
+from typing import Any, Mapping, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """What is known about one setting. Help texts hold no quotes, which dynamic_reconfigure cannot build."""
+
+    name: str
+    default: Any
+    group: str
+    help: str
+    limits: tuple[float, float] | None = None
+    choices: tuple[str, ...] = ()
+    live_only: bool = False
+    """It means nothing for a recording, so it is no `lcc` flag."""
+
+    def objection(self, value: Any) -> str | None:
+        """Why this value cannot be taken, or None."""
+        kind = type(self.default)
+        if type(value) is not kind and (kind, type(value)) != (float, int):
+            return f"it must be of type {kind.__name__}"
+        if self.choices and value not in self.choices:
+            return f"it must be one of {', '.join(self.choices)}"
+        if kind is float and math.isnan(value):
+            return "it must be a number"
+        if self.limits and not self.limits[0] <= value <= self.limits[1]:
+            return "it must lie between {:g} and {:g}".format(*self.limits)
+        return None
+
+
+def _setting(default: T, group: str, text: str, *limits: float, **more: Any) -> T:
+    return field(default=default, metadata={"group": group, "help": text, "limits": limits or None, **more})
+
+
+def _nudge(text: str, limit: float) -> float:
+    return _setting(0.0, "Nudge", text, -limit, limit)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """The parameters that can change while the node runs."""
+
+    point_size: int = _setting(3, "Display", "Dot size in px", 1, 16)
+    color_by: str = _setting("depth", "Display", "What the dot colour shows", choices=("depth", "intensity"))
+    min_depth: float = _setting(0.5, "Display", "Near end of the colour scale in m", 0.1, 50.0)
+    max_depth: float = _setting(50.0, "Display", "Far end of the colour scale in m", 1.0, 500.0)
+    max_intensity: float = _setting(
+        0.0, "Display", "Bright end of the intensity colour scale; 0 takes it from each cloud", 0.0, 65535.0
+    )
+    show_statistics: bool = _setting(True, "Display", "Draw the panel of cues, rate and time")
+    show_edge_overlay: bool = _setting(False, "Display", "Draw the image edges that the edge overlap uses")
+    show_depth_colorbar: bool = _setting(True, "Display", "Draw the colour bar")
+
+    filter_by_distance: bool = _setting(True, "Points", "Drop points outside the range gate")
+    min_distance: float = _setting(0.3, "Points", "Near end of the range gate in m, from the LiDAR", 0.0, 50.0)
+    max_distance: float = _setting(100.0, "Points", "Far end of the range gate in m, from the LiDAR", 1.0, 1000.0)
+    remove_hidden_points: bool = _setting(False, "Points", "Drop points that nearer ones hide from the camera")
+    enable_downsampling: bool = _setting(False, "Points", "Thin clouds that have more than max_points")
+    max_points: int = _setting(1_000_000, "Points", "Most points kept by downsampling", 1_000, 10_000_000)
+
+    enable_accumulation: bool = _setting(False, "Accumulation", "Merge recent clouds, for sparse LiDARs")
+    accumulation_time_sec: float = _setting(0.1, "Accumulation", "Greatest age of a merged cloud in s", 0.01, 10.0)
+    accumulation_frames: int = _setting(3, "Accumulation", "Most clouds merged", 1, 100)
+    accumulation_max_points: int = _setting(
+        200_000, "Accumulation", "Older clouds are added up to this many points", 1_000, 10_000_000
+    )
+
+    enable_metrics: bool = _setting(True, "Cues", "Compute the edge overlap and the grey-depth correlation")
+    edge_threshold: int = _setting(50, "Cues", "Lower Canny level for image edges", 10, 200)
+    edge_distance_threshold: float = _setting(5.0, "Cues", "A point this near an edge is on it, in px", 1.0, 20.0)
+    min_points_for_nmi: int = _setting(100, "Cues", "Fewest points in view for the correlation", 2, 100_000)
+    metrics_compute_interval: int = _setting(
+        1, "Cues", "Score every nth overlay and repeat the scores between", 1, 100, live_only=True
+    )
+
+    sync_mode: str = _setting(
+        "approximate",
+        "Pairing",
+        "approximate: nearest stamps. latest: each message with the newest of the other. latest_pair: when both are new",
+        choices=("approximate", "latest", "latest_pair"),
+    )
+    sync_slop: float = _setting(0.1, "Pairing", "Widest stamp gap in a pair in s", 0.0, 5.0)
+    time_offset: float = _setting(0.0, "Pairing", "Added to image stamps before pairing, in s", -100.0, 100.0)
+    latest_pair_time_threshold: float = _setting(
+        0.5, "Pairing", "Warn when a pair made by arrival is further apart than this, in s", 0.01, 10.0, live_only=True
+    )
+
+    image_is_rectified: str = _setting(
+        "auto",
+        "Image",
+        "Whether images are already undistorted; auto goes by image_rect in the topic name",
+        choices=("auto", "true", "false"),
+    )
+    image_mask: str = _setting("", "Image", "A picture of the image size, black where the robot blocks the view")
+
+    nudge_roll: float = _nudge("Turn the cloud about the forward axis of the camera, in deg", 10.0)
+    nudge_pitch: float = _nudge("Turn the cloud down about the left axis of the camera, in deg", 10.0)
+    nudge_yaw: float = _nudge("Turn the cloud left about the up axis of the camera, in deg", 10.0)
+    nudge_x: float = _nudge("Move the cloud forward, in m", 1.0)
+    nudge_y: float = _nudge("Move the cloud left, in m", 1.0)
+    nudge_z: float = _nudge("Move the cloud up, in m", 1.0)
+
+    backend: str = _setting("auto", "Speed", "Where the arrays are computed", choices=("auto", "cupy", "numpy"))
+    render_rate_hz: float = _setting(30.0, "Speed", "Most overlays a second", 1.0, 240.0, live_only=True)
+    projection_cache_ttl_sec: float = _setting(
+        0.1, "Speed", "How long a projection is reused for the same cloud and pose, in s", 0.0, 10.0, live_only=True
+    )
+    jpeg_quality: int = _setting(85, "Speed", "Quality of the compressed overlay topic", 1, 100, live_only=True)
+
+    @property
+    def nudge(self) -> tuple[float, ...]:
+        """The six sliders in the order of `geometry.pose.AXES`."""
+        return self.nudge_roll, self.nudge_pitch, self.nudge_yaw, self.nudge_x, self.nudge_y, self.nudge_z
+
+    def images_rectified(self, image_topic: str) -> bool:
+        """Resolve `image_is_rectified` for a topic."""
+        return "image_rect" in image_topic if self.image_is_rectified == "auto" else self.image_is_rectified == "true"
+
+    def updated(self, changes: Mapping[str, Any]) -> tuple[Settings, list[str]]:
+        """These settings with every acceptable change made, and a sentence for each change refused."""
+        refusals, taken = [], {}
+        for name, value in changes.items():
+            objection = PARAMETERS[name].objection(value)
+            if objection:
+                refusals.append(f"{name} = {value!r} is refused: {objection}")
+            else:
+                taken[name] = type(PARAMETERS[name].default)(value)
+        for low, high in (("min_depth", "max_depth"), ("min_distance", "max_distance")):
+            near, far = (taken.get(name, getattr(self, name)) for name in (low, high))
+            if near >= far:
+                refusals.append(f"{low} = {near:g} with {high} = {far:g} is refused: the first must be smaller")
+                taken = {name: value for name, value in taken.items() if name not in (low, high)}
+        return replace(self, **taken), refusals
+
+
+PARAMETERS = {item.name: Parameter(item.name, item.default, **item.metadata) for item in fields(Settings)}
+
+RESET = Parameter("reset_to_defaults", False, "Reset", "Restore every tuning value to its default", live_only=True)
+
+STARTUP_PARAMETERS = (
+    Parameter("calibration_file", "", "Start-up", "The calibration to validate"),
+    Parameter("image_topic", "/camera/image_raw", "Start-up", "The camera topic"),
+    Parameter("cloud_topic", "/cloudpoints", "Start-up", "The LiDAR topic"),
+    Parameter("fused_topic", "validator/fused_image", "Start-up", "Where the overlay is published"),
+    Parameter("info_topic", "validator/validation_info", "Start-up", "Where the cues are published"),
+)

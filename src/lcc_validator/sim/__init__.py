@@ -1,0 +1,1 @@
+"""A simulated rig whose calibration is known exactly."""
