@@ -88,7 +88,7 @@ class Settings:
     sync_mode: str = _setting(
         "approximate",
         "Pairing",
-        "approximate: nearest stamps. latest: each message with the newest of the other. latest_pair: when both are new",
+        "approximate: nearest stamps. latest: each message with the newest partner. latest_pair: when both are new",
         choices=("approximate", "latest", "latest_pair"),
     )
     sync_slop: float = _setting(0.1, "Pairing", "Widest stamp gap in a pair in s", 0.0, 5.0)
