@@ -7,9 +7,11 @@ array whose size depends on data (`cull` stands in) and never reads a value befo
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import Any, Callable
+from typing import Any, Callable, TypeVar
 
 import numpy as np
+
+T = TypeVar("T")
 
 Array = Any
 """A NumPy or a CuPy array, whichever the back end in use makes."""
@@ -38,3 +40,27 @@ class Backend(ABC):
     @abstractmethod
     def cull(self, wanted: Array, *arrays: Array) -> list[Array]:
         """The mask and the arrays, less unwanted elements where dropping them is cheap. Keep applying the mask."""
+
+    @abstractmethod
+    def start(self, work: Callable[[], T]) -> Callable[[], T]:
+        """Let work run beside the caller's; call what is returned for its result."""
+
+    @abstractmethod
+    def grey(self, image: Array) -> Array:
+        """The luma of a BGR image."""
+
+    @abstractmethod
+    def edges(self, grey: Array, low: int, high: int) -> Array:
+        """Canny's edges as OpenCV finds them: 255 on an edge, else 0."""
+
+    @abstractmethod
+    def dilate(self, plane: Array, footprint: np.ndarray) -> Array:
+        """The greatest value under a convex footprint of 0 and 1 with odd sides, for a uint8 or uint16 plane."""
+
+    @abstractmethod
+    def splat(self, shape: tuple[int, int], pixel: Array, keys: Array) -> Array:
+        """A plane with the greatest uint8 or uint16 key that falls on each flat pixel index, and 0 elsewhere."""
+
+    @abstractmethod
+    def paint(self, image: Array, codes: Array, palette: Array) -> Array:
+        """A copy of a BGR image in which every pixel with a non-zero uint8 code has that row of a (256, 3) palette."""

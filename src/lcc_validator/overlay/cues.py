@@ -1,0 +1,75 @@
+"""The quick per-frame cues. They help the eye; they cannot judge a calibration."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+
+from lcc_validator.compute.backend import Array, Backend
+from lcc_validator.geometry.projection import Projection
+
+
+@dataclass(frozen=True)
+class Cues:
+    """One frame's figures, under their JSON names. A figure that cannot be had is 0."""
+
+    total_points: int
+    valid_projections: int
+    projection_ratio: float
+    min_depth: float
+    max_depth: float
+    mean_depth: float
+    edge_overlap_score: float = 0.0
+    normalized_mutual_info: float = 0.0
+    """Despite its name, the absolute correlation of grey value and depth."""
+
+
+def near_edges(backend: Backend, edges: Array, distance_px: float) -> Array:
+    """Non-zero within the distance of an edge: one dilation answers what a distance transform would."""
+    return backend.dilate(edges, _disc(distance_px))
+
+
+def depth_sums(backend: Backend, projection: Projection) -> list[Array]:
+    """The back end's share of `depth_cues`."""
+    xp, seen, depth_m = backend.xp, projection.seen, projection.depth_m
+    if not len(seen):
+        return [projection.total, *xp.zeros(4)]
+    nearest, weighted = xp.where(seen, depth_m, np.float32("inf")).min(), depth_m * seen
+    return [projection.total, xp.count_nonzero(seen), nearest, weighted.max(), weighted.sum(dtype=np.float64)]
+
+
+def depth_cues(sums: list[float]) -> Cues:
+    """The cues that need no image."""
+    total, count, nearest, farthest, depth_sum = sums
+    if not count:
+        return Cues(int(total), 0, 0.0, 0.0, 0.0, 0.0)
+    return Cues(int(total), int(count), count / total, nearest, farthest, depth_sum / count)
+
+
+def score_sums(backend: Backend, projection: Projection, grey: Array, near_edge: Array) -> list[Array]:
+    """The back end's share of `scores`."""
+    xp, seen = backend.xp, projection.seen
+    on_edge = xp.count_nonzero(near_edge.reshape(-1)[projection.pixel] * seen)
+    value = (grey.reshape(-1)[projection.pixel] * seen).astype(np.float64)
+    depth = (projection.depth_m * seen).astype(np.float64)
+    return [on_edge, *(terms.sum() for terms in (value, depth, value * value, depth * depth, value * depth))]
+
+
+def scores(sums: list[float], count: int, min_points: int) -> tuple[float, float]:
+    """Edge overlap and grey-depth correlation of `count` points in view."""
+    if not count:
+        return 0.0, 0.0
+    on_edge, value, depth, value2, depth2, product = (total / count for total in sums)
+    value_variance, depth_variance = value2 - value**2, depth2 - depth**2
+    if count < min_points or value_variance <= 1e-9 * value2 or depth_variance <= 1e-9 * depth2:
+        return on_edge, 0.0
+    return on_edge, min(abs(product - value * depth) / math.sqrt(value_variance * depth_variance), 1.0)
+
+
+@lru_cache(maxsize=4)
+def _disc(radius_px: float) -> np.ndarray:
+    offsets = np.arange(1 - math.ceil(radius_px), math.ceil(radius_px))
+    return (np.hypot(offsets[:, None], offsets) < radius_px).astype(np.uint8)

@@ -1,0 +1,159 @@
+"""One frame's cues and picture, computed on a back end with one upload and one download."""
+
+from __future__ import annotations
+
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from lcc_validator.compute.backend import Array, Backend
+from lcc_validator.errors import InputError
+from lcc_validator.frames.accumulation import thinned
+from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.geometry.pose import disturbed
+from lcc_validator.geometry.projection import Projection, Projector
+from lcc_validator.geometry.visibility import hidden
+from lcc_validator.overlay import cues, dots
+from lcc_validator.settings import Settings
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    """What a frame is looked at with."""
+
+    calibration: Calibration
+    """For the images as they are (see `Calibration.for_images`), and before the nudge."""
+    settings: Settings
+    mask: np.ndarray | None = None
+    """(H, W) bool, True where the image shows the scene."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rendering:
+    cues: cues.Cues
+    picture: np.ndarray | None
+    intensity_top: float | None
+    """The top of the colour scale, where the dots show intensity."""
+    projection_reused: bool
+
+
+@dataclass(frozen=True, eq=False)
+class _Points:
+    """A projected cloud, with all that it depends on."""
+
+    key: tuple[Any, ...]
+    made_at: float
+    projection: Projection
+    intensity: Array | None
+
+
+class Renderer:
+    """Keeps between frames what belongs on the back end: the fused lens, palettes, mask and last projection."""
+
+    def __init__(self, backend: Backend) -> None:
+        self.backend = backend
+        self._depth_palette, self._intensity_palette, self._edge_palette = backend.upload(
+            dots.DEPTH_PALETTE, dots.INTENSITY_PALETTE, dots.EDGE_PALETTE
+        )
+        self._projector: Projector | None = None
+        self._mask: tuple[np.ndarray, Array] | None = None
+        self._points: _Points | None = None
+
+    def render(self, frame: Frame, view: View, *, score: bool = True, draw: bool = True) -> Rendering:
+        """Project the cloud, and score and draw it as asked."""
+        backend, settings = self.backend, view.settings
+        points = self._cached_points(frame, view)
+        reused = points is not None
+        image, *fields = backend.upload(frame.image, *([] if reused else _fields(frame.cloud, settings)))
+        with_edges = score or (draw and settings.show_edge_overlay)
+        image_maps = backend.start(lambda: self._image_maps(image, settings)) if with_edges else None
+        points = self._points = points or self._project(frame, view, *fields)
+
+        picture, intensity_top = self._draw(image, points, settings) if draw else (None, None)
+        sums = {"depth": cues.depth_sums(backend, points.projection), "top": [intensity_top]}
+        if image_maps is not None:
+            grey, edges, near_edge = image_maps()
+            if score:
+                sums["score"] = cues.score_sums(backend, points.projection, grey, near_edge)
+            if draw and settings.show_edge_overlay:
+                picture = backend.paint(picture, edges, self._edge_palette)
+
+        figures, picture = self._download(sums, picture)
+        found = cues.depth_cues(figures["depth"])
+        if score:
+            overlap, correlation = cues.scores(figures["score"], found.valid_projections, settings.min_points_for_nmi)
+            found = replace(found, edge_overlap_score=overlap, normalized_mutual_info=correlation)
+        return Rendering(found, picture, figures["top"][0], reused)
+
+    def visible_points(self, frame: Frame, view: View) -> tuple[np.ndarray, np.ndarray]:
+        """The points that the camera sees, and the flat index of each one's pixel."""
+        view = replace(view, settings=replace(view.settings, remove_hidden_points=True, color_by="depth"))
+        (xyz,) = _fields(frame.cloud, view.settings)
+        projection = self._project(frame, view, *self.backend.upload(xyz)).projection
+        seen, source, pixel = self.backend.download(projection.seen, projection.source, projection.pixel)
+        return xyz[source[seen]], pixel[seen]
+
+    def _cached_points(self, frame: Frame, view: View) -> _Points | None:
+        points, life_s = self._points, view.settings.projection_cache_ttl_sec
+        fresh = points is not None and time.monotonic() - points.made_at < life_s and points.key == _key(frame, view)
+        return points if fresh else None
+
+    def _project(self, frame: Frame, view: View, xyz: Array, intensity: Array | None = None) -> _Points:
+        settings, camera = view.settings, view.calibration.camera.fitted_to(frame.size)
+        if self._projector is None or self._projector.camera != camera:
+            self._projector = Projector(self.backend, camera)
+        gate_m = (settings.min_distance, settings.max_distance) if settings.filter_by_distance else None
+        projection = self._projector.project(xyz, disturbed(view.calibration.T_camera_lidar, settings.nudge), gate_m)
+        seen = projection.seen
+        if settings.remove_hidden_points:
+            seen = seen & ~hidden(self.backend, camera, projection)
+        if view.mask is not None:
+            seen = seen & self._usable(view.mask, frame)[projection.pixel]
+        intensity = None if intensity is None else intensity[projection.source]
+        return _Points(_key(frame, view), time.monotonic(), replace(projection, seen=seen), intensity)
+
+    def _usable(self, mask: np.ndarray, frame: Frame) -> Array:
+        if mask.shape[::-1] != frame.size:
+            raise InputError("the mask is {}x{} but the image is {}x{}".format(*mask.shape[::-1], *frame.size))
+        if self._mask is None or self._mask[0] is not mask:
+            self._mask = mask, self.backend.upload(mask.reshape(-1))[0]
+        return self._mask[1]
+
+    def _image_maps(self, image: Array, settings: Settings) -> tuple[Array, Array, Array]:
+        grey = self.backend.grey(image)
+        edges = self.backend.edges(grey, settings.edge_threshold, 2 * settings.edge_threshold)
+        return grey, edges, cues.near_edges(self.backend, edges, settings.edge_distance_threshold)
+
+    def _draw(self, image: Array, points: _Points, settings: Settings) -> tuple[Array, Array | None]:
+        backend, shape = self.backend, image.shape[:2]
+        if points.intensity is None:
+            codes = dots.depth_dots(backend, points.projection, shape, settings)
+            return backend.paint(image, codes, self._depth_palette), None
+        codes, top = dots.intensity_dots(backend, points.projection, points.intensity, shape, settings)
+        return backend.paint(image, codes, self._intensity_palette), top
+
+    def _download(self, sums: dict[str, list[Any]], picture: Array | None) -> tuple[dict[str, list[Any]], Any]:
+        """The same lists with each of the back end's scalars as a float, and the picture on the host."""
+        wanted = [value for values in (*sums.values(), [picture]) for value in values if hasattr(value, "dtype")]
+        fetched = iter(self.backend.download(*wanted))
+        figures = {
+            name: [float(next(fetched)) if hasattr(value, "dtype") else value for value in values]
+            for name, values in sums.items()
+        }
+        return figures, next(fetched, None)
+
+
+def _fields(cloud: Cloud, settings: Settings) -> list[np.ndarray]:
+    """The arrays of a cloud that these settings need."""
+    if settings.enable_downsampling:
+        cloud = thinned(cloud, settings.max_points)
+    shown = cloud.intensity if settings.color_by == "intensity" else None
+    return [cloud.xyz] if shown is None else [cloud.xyz, shown]
+
+
+def _key(frame: Frame, view: View) -> tuple[Any, ...]:
+    """Clouds and views compare by identity."""
+    return frame.cloud, frame.size, view
