@@ -1,0 +1,78 @@
+"""JPEG, PNG and the other picture formats of OpenCV, in files or in messages."""
+
+from __future__ import annotations
+
+import struct
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.records import MAX_PIXELS
+
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
+_JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+
+
+def read_image(path: Path) -> np.ndarray:
+    """A picture file as BGR uint8."""
+    with blaming(path):
+        return as_bgr(decode_picture(path.read_bytes()))
+
+
+def decode_picture(data: bytes | memoryview) -> np.ndarray:
+    """The pixels as stored. An EXIF orientation is ignored, since a calibration describes the sensor's own rows."""
+    check_image_size(*_declared_size(data))
+    try:
+        pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
+    except cv2.error:
+        pixels = None
+    if pixels is None:
+        raise InputError("the picture is damaged, or in no format that OpenCV reads")
+    check_image_size(pixels.shape[1], pixels.shape[0])
+    return pixels
+
+
+def check_image_size(width: int, height: int) -> None:
+    """Refuse an image beyond the limit."""
+    if width * height > MAX_PIXELS:
+        raise InputError(f"the image claims {width}x{height} pixels; the limit is {MAX_PIXELS // 10**6} million")
+
+
+def as_bgr(pixels: np.ndarray) -> np.ndarray:
+    """Grey, BGR or BGRA pixels of any depth as BGR uint8."""
+    channels = 1 if pixels.ndim == 2 else pixels.shape[2]
+    if channels == 4 and pixels.dtype == np.uint8:
+        return cv2.cvtColor(pixels, cv2.COLOR_BGRA2BGR)
+    if channels >= 3:
+        return as_bytes(pixels[..., :3])
+    return cv2.cvtColor(as_bytes(pixels if pixels.ndim == 2 else pixels[..., 0]), cv2.COLOR_GRAY2BGR)
+
+
+def as_bytes(pixels: np.ndarray) -> np.ndarray:
+    """Scale to 8 bits by the range in use: cameras put 10, 12 or 14 bits into 16, and nothing says how many."""
+    if pixels.dtype == np.uint8:
+        return pixels
+    if pixels.dtype.kind != "u" or pixels.itemsize != 2:
+        raise InputError(f"the image holds {pixels.dtype.name} values, as a depth image does, not 8 or 16 bit pixels")
+    pixels = pixels.astype(np.uint16, copy=False)
+    brightest = int(pixels.max())
+    white = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
+    return cv2.convertScaleAbs(pixels, alpha=255 / white)
+
+
+def _declared_size(data: bytes | memoryview) -> tuple[int, int]:
+    """Width and height by a PNG or JPEG header, where a few bytes can claim gigabytes; else zeros."""
+    try:
+        if data[:4] == b"\x89PNG":
+            return struct.unpack_from(">II", data, 16)
+        position = 2
+        while data[:2] == b"\xff\xd8" and data[position] == 0xFF:
+            marker, length, _, height, width = struct.unpack_from(">BHBHH", data, position + 1)
+            if marker in _JPEG_FRAME_MARKERS:
+                return width, height
+            position += 1 if marker == 0xFF else 2 + length
+    except (struct.error, IndexError):
+        raise InputError("the picture is cut short") from None
+    return 0, 0

@@ -1,0 +1,1 @@
+"""The kinds of recording. `io.recording.open_recording` picks among them."""

@@ -1,0 +1,102 @@
+"""Recordings that keep each image and each cloud in a file of its own."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Collection, Sequence
+
+import numpy as np
+
+from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.pairing import Message, Pairer
+from lcc_validator.frames.records import Cloud
+from lcc_validator.io.cloud_files import read_cloud
+from lcc_validator.io.pictures import read_image
+from lcc_validator.io.recordings.base import RecordedPair, Recording
+from lcc_validator.settings import Settings
+
+# An image and a cloud of one name that are further apart than this were stamped by different clocks.
+_SAME_CLOCK_S = 1.0
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A cloud file, and the images that belong to it if there are any."""
+
+    name: str
+    cloud: Path
+    image: Path | None = None
+    right_image: Path | None = None
+    cloud_stamp: float = 0.0
+    image_stamp: float = 0.0
+
+
+def natural_order(name: str) -> list[str | int]:
+    """A sort key that puts 9 before 10, and 1.25 before 1.5."""
+    parts = re.split(r"(?<![.0-9])([0-9]+)", name)
+    return [int(part) if place % 2 else part for place, part in enumerate(parts)]
+
+
+def files_by_name(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
+    """The folder's files of these kinds by their name without suffix, in natural order."""
+    found: dict[str, Path] = {}
+    with blaming(folder):
+        for path in sorted(folder.iterdir()):
+            if path.suffix.lower() in suffixes and not path.name.startswith("."):
+                name = re.sub(r"\.pcd$", "", path.stem)
+                if found.setdefault(name, path) != path:
+                    raise InputError(f"{found[name].name} and {path.name} share a name; keep one of them")
+    return {name: found[name] for name in sorted(found, key=natural_order)}
+
+
+class FileSeries(Recording):
+    """A recording whose pairs are given, so that only selection and accumulation are left to do."""
+
+    def _index(self, entries: Sequence[Entry], settings: Settings) -> None:
+        entries = self._in_window(entries)
+        self.clouds = [self._cloud_message(entry) for entry in entries]
+        # Pairing by arrival keeps the given pairs together, and accumulates as the node does.
+        pairer = Pairer(replace(settings, sync_mode="latest_pair"))
+        for index, (entry, cloud) in enumerate(zip(entries, self.clouds)):
+            pairer.add_cloud(cloud)
+            if entry.image is not None:
+                image = Message(cloud.stamp, cloud.arrival, partial(read_image, entry.image), header=entry.image)
+                (pair,) = pairer.add_image(image)
+                image, stamp = replace(image, stamp=entry.image_stamp), self._exposure(entry, settings)
+                right_image = partial(read_image, entry.right_image) if entry.right_image else None
+                self.pairs.append(
+                    RecordedPair(image, pair.clouds, stamp, pair.max_points, entry.name, index, right_image)
+                )
+        self.pairs = self.pairs[:: self.selection.every]
+        if not self.pairs:
+            raise InputError(f"{self.path}: no pair lies between --start and the end of --duration")
+        if self.timed and settings.sync_mode == "approximate" and any(pair.stamp is None for pair in self.pairs):
+            self.notes.append("image and cloud times are over 1 s apart, so they are taken to be on different clocks")
+        self._used(*(entry.cloud for entry in entries))
+        chosen = [entries[pair.cloud_index] for pair in self.pairs]
+        self._used(*(path for entry in chosen for path in (entry.image, entry.right_image) if path))
+
+    def _in_window(self, entries: Sequence[Entry]) -> Sequence[Entry]:
+        start_s, duration_s = self.selection.start_s, self.selection.duration_s
+        if start_s == 0 and duration_s == math.inf:
+            return entries
+        if not self.timed:
+            raise InputError(f"{self.path}: --start and --duration need times, and there is no times.txt")
+        elapsed_s = np.round([entry.cloud_stamp - entries[0].cloud_stamp for entry in entries], 6)
+        return [entry for entry, at_s in zip(entries, elapsed_s) if start_s <= at_s < round(start_s + duration_s, 6)]
+
+    def _cloud_message(self, entry: Entry) -> Message[Cloud]:
+        read = partial(self._read_cloud, entry)
+        return Message(entry.cloud_stamp, entry.cloud_stamp, read, header=entry.cloud)
+
+    def _read_cloud(self, entry: Entry) -> Cloud:
+        return read_cloud(entry.cloud, entry.cloud_stamp if self.timed else None)
+
+    def _exposure(self, entry: Entry, settings: Settings) -> float | None:
+        exposure = entry.image_stamp + settings.time_offset
+        comparable = self.timed and settings.sync_mode == "approximate"
+        return exposure if comparable and abs(exposure - entry.cloud_stamp) <= _SAME_CLOCK_S else None
