@@ -65,6 +65,20 @@ def to_quaternion(transform: np.ndarray) -> np.ndarray:
     return np.append(turn * 0.5 * np.sinc(angle / (2 * np.pi)), np.cos(angle / 2))
 
 
+def from_rpy(rpy_rad: Sequence[float] | np.ndarray, translation_m: Sequence[float] | np.ndarray) -> np.ndarray:
+    """The transform of roll, pitch and yaw about the fixed x, y and z axes, as in URDF and tf, and a translation."""
+    roll, pitch, yaw = (cv2.Rodrigues(turn)[0] for turn in np.diag(np.asarray(rpy_rad, float)))
+    return rigid(yaw @ pitch @ roll, translation_m)
+
+
+def to_rpy(transform: np.ndarray) -> np.ndarray:
+    """A transform's roll, pitch and yaw in radians."""
+    # A camera's axes put the pitch near 90 degrees, where yaw is ill-defined: roll takes up whatever yaw leaves.
+    yaw = np.arctan2(transform[1, 0], transform[0, 0])
+    rest = from_rpy((0, 0, -yaw), (0, 0, 0)) @ transform
+    return np.array([np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0]), yaw])
+
+
 def disturbed(T_camera_lidar: np.ndarray, error: Sequence[float] | np.ndarray) -> np.ndarray:
     """The extrinsic that is off from the given one by `error`, in the order and units of `AXES`."""
     return T_BODY_OPTICAL.T @ from_vector(error) @ T_BODY_OPTICAL @ T_camera_lidar

@@ -148,8 +148,8 @@ def list_text(rows: np.ndarray, indent: int = 0) -> str:
 
 
 def _flatten(value: Any, name: str, depth: int = 0) -> list[float]:
-    if isinstance(value, str):
-        return [_to_float(word, name) for word in re.findall(r"[^\s,;\[\]]+", value)]
+    if isinstance(value, (str, int, float)):
+        return [_to_float(word, name) for word in re.findall(r"[^\s,;\[\]]+", str(value))]
     if not isinstance(value, list) or depth > 2:
         raise InputError(f"{name} must be a list of numbers, or a block with rows, cols and data")
     found: list[float] = []

@@ -1,0 +1,82 @@
+"""`lcc diff`: how far one calibration is from another."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any, Iterator
+
+from lcc_validator.cli.calibration_flags import add_intrinsics_flags, refuse_to_overwrite
+from lcc_validator.errors import InputError
+from lcc_validator.io.atomic import write_text
+from lcc_validator.io.calibrations.comparison import compare_cameras, compare_extrinsics
+from lcc_validator.io.calibrations.loader import load_contents
+from lcc_validator.io.calibrations.records import Contents
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("first", type=Path, help="a calibration file of any supported tool")
+    parser.add_argument("second", type=Path, help="the one to measure it against")
+    add_intrinsics_flags(parser)
+    parser.add_argument(
+        "--json", nargs="?", const="-", metavar="OUT", help="write JSON to this file too, or print it instead"
+    )
+
+
+def run(args: argparse.Namespace) -> int:
+    first, second = (_load(path, args) for path in (args.first, args.second))
+    result = _compare(first, second)
+    as_json = json.dumps(result, indent=2)
+    if args.json not in (None, "-"):
+        refuse_to_overwrite(Path(args.json), first.files + second.files)
+        write_text(Path(args.json), as_json + "\n")
+    print(as_json if args.json == "-" else "\n".join(_lines(result)))
+    return 0
+
+
+def _load(path: Path, args: argparse.Namespace) -> Contents:
+    """Here `--intrinsics` only fills a gap: replacing both cameras would hide their difference."""
+    contents = load_contents(path, camera=args.camera)
+    if args.intrinsics and (contents.intrinsics is None or contents.borrowed_intrinsics):
+        return load_contents(path, intrinsics=args.intrinsics, camera=args.camera)
+    return contents
+
+
+def _compare(first: Contents, second: Contents) -> dict[str, Any]:
+    result: dict[str, Any] = {"first": first.remark, "second": second.remark, "axes": None, "intrinsics": None}
+    if first.T_camera_lidar is not None and second.T_camera_lidar is not None:
+        result.update(compare_extrinsics(first.T_camera_lidar, second.T_camera_lidar))
+    if first.intrinsics and second.intrinsics:
+        result["intrinsics"] = compare_cameras(first.intrinsics.camera, second.intrinsics.camera)
+    if not result["axes"] and not result["intrinsics"]:
+        raise InputError(
+            f"{first.files[0]} and {second.files[0]}: one holds only an extrinsic, the other only a camera"
+        )
+    return result
+
+
+def _lines(result: dict[str, Any]) -> Iterator[str]:
+    yield f"first:  {result['first']}\nsecond: {result['second']}\n"
+    if result["axes"]:
+        yield "Extrinsic, first against second, in the camera's body axes (x forward, y left, z up):"
+        for name, axis in result["axes"].items():
+            yield f"  {name:<6}{round(axis['error'], 4) + 0.0:+10.4f} {axis['unit']}"
+        yield f"  in all {result['rotation_deg']:.4f} deg and {result['translation_m']:.4f} m\n"
+    else:
+        yield "Extrinsic: not compared, as a file holds none.\n"
+    yield from _camera_lines(result["intrinsics"])
+
+
+def _camera_lines(cameras: dict[str, Any] | None) -> Iterator[str]:
+    if cameras is None:
+        yield "Intrinsics: not compared, as a file holds none."
+        return
+    sizes = ["{}x{}".format(*size) if size else "unknown" for size in cameras["size"]]
+    yield f"Intrinsics:{'first':>17}{'second':>20}{'difference':>14}"
+    for name, (first, second) in (("model", cameras["model"]), ("size", sizes)):
+        yield f"  {name:<6}{first:>20}{second:>20}"
+    for name, values in cameras["parameters"].items():
+        yield "  {:<6}{first:>20.7g}{second:>20.7g}{difference:>+14.4g}".format(name, **values)
+    if cameras["shift_px"]:
+        yield "  the same ray lands {median:.2f} px apart (median), {max:.2f} px at most".format(**cameras["shift_px"])

@@ -1,0 +1,1 @@
+"""Calibrations as other tools, CameraInfo and tf hold them."""

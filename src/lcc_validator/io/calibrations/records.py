@@ -1,0 +1,76 @@
+"""What the readers of calibrations take and give."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Callable
+
+import numpy as np
+
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.io.calibrations.intrinsics import Intrinsics
+from lcc_validator.io.document import lookup, parse
+
+AS_WRITTEN = "maps LiDAR to camera and is used as written"
+INVERTED = "maps camera to LiDAR and is inverted"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file to read, and the camera that the user wants where it holds several."""
+
+    path: Path
+    text: str
+    camera: str = ""
+
+    @cached_property
+    def document(self) -> dict[str, Any]:
+        """The keys and values, without the wrapping of a ROS 2 parameter file."""
+        # KITTI's tracking set leaves out the colon after these keys.
+        document = parse(re.sub(r"(?m)^(R_rect|Tr_velo_cam|Tr_imu_velo) (?=[-\d])", r"\1: ", self.text))
+        parameters = lookup(document, next(iter(document)), "ros__parameters")
+        return parameters if isinstance(parameters, dict) else document
+
+    def has(self, *keys: str) -> bool:
+        """Whether any of the keys stands at the top level."""
+        return any(key in self.document for key in keys)
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """What a file holds: an extrinsic, intrinsics or both."""
+
+    T_camera_lidar: np.ndarray | None = None
+    intrinsics: Intrinsics | None = None
+    remark: str = ""
+    """Which direction was applied, or why the file gives no extrinsic."""
+    files: tuple[Path, ...] = ()
+    """The files that were read."""
+    camera_name: str = ""
+    """The name by which a separate file of intrinsics belongs to this one, where the tool has such names."""
+    borrowed_intrinsics: bool = False
+    """Whether the camera comes from elsewhere than the first file."""
+
+
+@dataclass(frozen=True)
+class Format:
+    """One kind of file: how to tell it by its content, and how to read it."""
+
+    name: str
+    matches: Callable[[Source], Any]
+    read: Callable[[Source], Contents]
+    companion: Format | None = None
+    """The format in which the same tool keeps its intrinsics."""
+
+
+@dataclass(frozen=True, eq=False)
+class Loaded:
+    """A calibration, and a sentence for the user on where it is from and which conventions were applied."""
+
+    calibration: Calibration
+    origin: str
+    files: tuple[Path, ...] = ()
+    """The files that were read, which no output may overwrite."""

@@ -1,0 +1,104 @@
+"""The results of calibration tools that write YAML or JSON, each with its own direction."""
+
+from __future__ import annotations
+
+import re
+from typing import Any
+
+from lcc_validator.errors import InputError, blaming
+from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.pose import from_quaternion, inverted, rigid
+from lcc_validator.io.calibration_file import camera_in, rectification_in, rotation, transform
+from lcc_validator.io.calibrations import camera_files
+from lcc_validator.io.calibrations.camera_files import fast_livo2_camera, opencalib_entry, pinhole
+from lcc_validator.io.calibrations.intrinsics import Intrinsics, from_focal_lengths
+from lcc_validator.io.calibrations.records import AS_WRITTEN, INVERTED, Contents, Format, Source
+from lcc_validator.io.document import as_size, lookup, numbers
+
+
+def _ours(source: Source) -> Contents:
+    document, intrinsics = source.document, None
+    if source.has("K_0", "C_0"):
+        camera = camera_in(document)
+        intrinsics = Intrinsics(camera, rectification_in(document, camera))
+    if not source.has("E_0"):
+        return Contents(None, intrinsics, "E_0 is missing")
+    return Contents(transform(document["E_0"], "E_0"), intrinsics, f"E_0 {AS_WRITTEN}")
+
+
+def _direct_visual(source: Source) -> Contents:
+    camera = source.document.get("camera")
+    coefficients = numbers(lookup(camera, "distortion_coeffs"), "camera.distortion_coeffs")
+    lens = make_lens(str(lookup(camera, "camera_model")), coefficients)
+    intrinsics = from_focal_lengths(numbers(lookup(camera, "intrinsics"), "camera.intrinsics", 4), lens, None)
+    result = lookup(source.document, "results", "T_lidar_camera")
+    if result is None:
+        return Contents(None, intrinsics, "results.T_lidar_camera is missing, and an initial guess is not a result")
+    values = numbers(result, "results.T_lidar_camera", 7)
+    with blaming("results.T_lidar_camera"):
+        T_lidar_camera = from_quaternion(values[3:], values[:3])
+    return Contents(inverted(T_lidar_camera), intrinsics, f"T_lidar_camera (x y z qx qy qz qw) {INVERTED}")
+
+
+def _fast_livo2_section(source: Source) -> dict[str, Any]:
+    sections = (source.document, source.document.get("extrin_calib"))
+    return next((part for part in sections if isinstance(part, dict) and {"Rcl", "Pcl"} & set(part)), {})
+
+
+def _fast_livo2(source: Source) -> Contents:
+    section = _fast_livo2_section(source)
+    T_camera_lidar = rigid(rotation(section.get("Rcl"), "Rcl"), numbers(section.get("Pcl"), "Pcl", 3))
+    intrinsics = fast_livo2_camera(source.document) if camera_files.FAST_LIVO2_CAMERA.matches(source) else None
+    return Contents(T_camera_lidar, intrinsics, f"Rcl with Pcl {AS_WRITTEN}")
+
+
+def _autoware(source: Source) -> Contents:
+    document = source.document
+    size = as_size(numbers(document["ImageSize"], "ImageSize", 2)) if source.has("ImageSize") else None
+    intrinsics = pinhole(document, "CameraMat", "DistCoeff", size, str(document.get("DistModel") or "plumb_bob"))
+    if not source.has("CameraExtrinsicMat"):
+        return Contents(None, intrinsics, "CameraExtrinsicMat is missing")
+    T_lidar_camera = transform(document["CameraExtrinsicMat"], "CameraExtrinsicMat")
+    return Contents(inverted(T_lidar_camera), intrinsics, f"CameraExtrinsicMat {INVERTED}")
+
+
+def _opencalib_json(source: Source) -> Contents:
+    entry = opencalib_entry(source, "sensor_calib")
+    sensor, target = (str(entry.get(key, "")) for key in ("sensor_name", "target_sensor_name"))
+    # OpenCalib writes every pair of sensors in this one layout, so only their names tell which pair it is.
+    other_target = re.search("lidar|radar|imu|gnss|car_center", target, re.I) and "cam" not in target.lower()
+    other_sensor = re.search("cam|radar|imu|gnss", sensor, re.I) and "lidar" not in sensor.lower()
+    if other_target or other_sensor:
+        raise InputError(f"this OpenCalib file maps {sensor!r} to {target!r}, not a LiDAR to a camera")
+    T_camera_lidar = transform(entry["param"]["sensor_calib"], "sensor_calib")
+    return Contents(T_camera_lidar, None, f"sensor_calib {AS_WRITTEN}", camera_name=target)
+
+
+def _opencalib_text(source: Source) -> Contents:
+    return Contents(transform(source.document["T"], "T"), pinhole(source.document, "K", "D"), f"T {AS_WRITTEN}")
+
+
+def _initial_guess(source: Source) -> Contents:
+    raise InputError("ExtrinsicMat is livox_camera_calib's initial guess, not a result; the result is in extrinsic.txt")
+
+
+FORMATS = (
+    Format("lcc calibration file", lambda source: source.has("K_0", "C_0", "E_0"), _ours),
+    Format(
+        "direct_visual_lidar_calibration",
+        lambda source: (
+            lookup(source.document, "camera", "intrinsics") or lookup(source.document, "results", "T_lidar_camera")
+        ),
+        _direct_visual,
+    ),
+    Format("FAST-LIVO2 or FAST-Calib", _fast_livo2_section, _fast_livo2, camera_files.FAST_LIVO2_CAMERA),
+    Format("Autoware", lambda source: source.has("CameraExtrinsicMat", "CameraMat"), _autoware),
+    Format(
+        "OpenCalib extrinsic JSON",
+        lambda source: opencalib_entry(source, "sensor_calib"),
+        _opencalib_json,
+        camera_files.OPENCALIB_CAMERA,
+    ),
+    Format("OpenCalib calib.txt", lambda source: source.has("K") and source.has("T"), _opencalib_text),
+    Format("livox_camera_calib scene settings", lambda source: source.has("ExtrinsicMat"), _initial_guess),
+)

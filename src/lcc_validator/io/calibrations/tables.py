@@ -1,0 +1,94 @@
+"""The results of calibration tools that write rows of numbers."""
+
+from __future__ import annotations
+
+import csv
+import re
+
+import numpy as np
+
+from lcc_validator.errors import InputError
+from lcc_validator.geometry.pose import AXES, from_rpy, inverted
+from lcc_validator.io.calibration_file import transform
+from lcc_validator.io.calibrations import camera_files
+from lcc_validator.io.calibrations.records import AS_WRITTEN, INVERTED, Contents, Format, Source
+from lcc_validator.io.document import number
+
+_OUTLIER_SIGMAS = 2
+_HEADER_WITHIN_LINES = 20
+
+
+def _bare_rows(source: Source) -> list[str]:
+    """The file's lines, if they hold numbers and nothing else."""
+    lines = [line.partition("#")[0].strip() for line in source.text.splitlines()]
+    rows = [line for line in lines if re.search(r"[^\s,;\[\]]", line)]
+    return rows if all(re.fullmatch(r"(?:[-+\d.eE\s,;\[\]]|nan|inf)+", row) for row in rows) else []
+
+
+def _bare_matrix(source: Source) -> Contents:
+    rows = [re.findall(r"[^\s,;\[\]]+", row) for row in _bare_rows(source)]
+    return Contents(transform(rows, "the matrix"), None, f"a bare matrix is taken as that tool's, which {AS_WRITTEN}")
+
+
+def _acfr_header(source: Source) -> tuple[int, str, list[str]] | None:
+    """The index of the line that names the six columns, the delimiter, and the names."""
+    for index, line in enumerate(source.text.splitlines()[:_HEADER_WITHIN_LINES]):
+        for delimiter in ",;\t":
+            names = [name.strip(' "').lower() for name in line.split(delimiter)]
+            if set(AXES) <= set(names):
+                return index, delimiter, names
+    return None
+
+
+def _acfr_solutions(source: Source) -> np.ndarray:
+    header = _acfr_header(source)
+    assert header
+    start, delimiter, names = header
+    solutions = []
+    for line, text in enumerate(source.text.splitlines()[start + 1 :], start + 2):
+        cells = [cell.strip() for cell in next(csv.reader([text[:1000]], delimiter=delimiter, skipinitialspace=True))]
+        if not any(cells) or cells[0].startswith("#") or [cell.lower() for cell in cells] == names:
+            continue
+        if any(cells[len(names) :]):
+            raise InputError(f"line {line} has more cells than the header")
+        row = dict(zip(names, (cell.replace(",", ".") for cell in cells)))
+        solutions.append([number(row.get(axis) or None, f"line {line}: {axis}") for axis in AXES])
+    if not solutions:
+        raise InputError("no solution stands under the header")
+    return np.array(solutions)
+
+
+def _typical(values: np.ndarray) -> np.ndarray:
+    return np.abs(values - values.mean()) <= _OUTLIER_SIGMAS * values.std() + 1e-12
+
+
+def _acfr(source: Source) -> Contents:
+    """The tool reports the mean of its solutions after two rounds of dropping outliers; so does this."""
+    solutions = kept = _acfr_solutions(source)
+    if np.abs(solutions[:, :3]).max() > 2 * np.pi:
+        raise InputError("roll, pitch and yaw must be in radians, but some are beyond a full turn")
+    solutions[:, :3] = np.unwrap(solutions[:, :3], axis=0)  # A camera that looks sideways may straddle 180 degrees.
+    for column in range(6):
+        kept = kept[_typical(kept[:, column])]
+    mean = np.array([values[_typical(values)].mean() for values in kept.T])
+    scatter = kept.std(axis=0)
+    remark = (
+        f"the mean of {len(kept)} of its {len(solutions)} solutions (which scatter by up to "
+        f"{np.degrees(scatter[:3].max()):.2f} deg and {scatter[3:].max():.3f} m) {INVERTED}"
+    )
+    return Contents(inverted(from_rpy(mean[:3], mean[3:])), None, remark)
+
+
+def _opencalib_saved(source: Source) -> Contents:
+    """The manual tool saves its numbers twice; the second copy is bracketed and has the distortion too."""
+    parts = re.split(r"(?m)^ *(Extrinsic|Intrinsic|Distortion):", source.text.partition("json format")[2])
+    blocks = dict(zip(parts[1::2], parts[2::2]))
+    intrinsics = camera_files.pinhole(blocks, "Intrinsic", "Distortion")
+    return Contents(transform(blocks.get("Extrinsic"), "Extrinsic"), intrinsics, f"Extrinsic {AS_WRITTEN}")
+
+
+FORMATS = (
+    Format("livox_camera_calib extrinsic.txt", _bare_rows, _bare_matrix, camera_files.LIVOX_CAMERA),
+    Format("ACFR cam_lidar_calibration CSV", _acfr_header, _acfr, camera_files.CAMERA_INFO),
+    Format("OpenCalib saved result", lambda source: "* json format *" in source.text, _opencalib_saved),
+)

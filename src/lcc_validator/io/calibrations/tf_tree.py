@@ -1,0 +1,201 @@
+"""The frames of tf, gathered from messages of any ROS without ROS itself."""
+
+from __future__ import annotations
+
+from array import array
+from collections import defaultdict, deque
+from dataclasses import dataclass, field
+from typing import Any, Tuple
+
+import numpy as np
+
+from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.motion import Trajectory
+from lcc_validator.geometry.pose import from_quaternion, inverted
+
+# A link whose numbers stay within this (0.1 mm, about 0.01 degrees) is fixed, whichever topic it comes on.
+_STILL = 1e-4
+_MAX_FRAMES_NAMED = 12
+
+
+@dataclass(eq=False)
+class _Link:
+    """The pose of a child frame in its parent. A pose is x y z qx qy qz qw."""
+
+    parent: str
+    child: str
+    pose: tuple[float, ...]
+    static: bool = False
+    moves: bool = False
+    changed: bool = False
+    """A static link that was published again with other numbers."""
+    samples: array[float] = field(default_factory=lambda: array("d"))
+    """Rows of a stamp and a pose, end to end."""
+
+    def __str__(self) -> str:
+        return f"{self.parent} -> {self.child}"
+
+    def differs_from(self, pose: tuple[float, ...]) -> bool:
+        old, new = self.pose, pose
+        sign = 1 if sum(a * b for a, b in zip(old[3:], new[3:])) >= 0 else -1  # q and -q are one rotation.
+        signs = (1, 1, 1, sign, sign, sign, sign)
+        return not all(abs(a - s * b) <= _STILL for a, s, b in zip(old, signs, new))
+
+    def matrix(self) -> np.ndarray:
+        with blaming(f"the tf link {self}"):
+            if not np.isfinite(self.pose).all():
+                raise InputError("it holds a value that is not a finite number")
+            return from_quaternion(self.pose[3:], self.pose[:3])
+
+    def history(self) -> np.ndarray:
+        """The valid samples by rising stamp."""
+        rows = np.array(self.samples).reshape(-1, 8)
+        rows = rows[np.isfinite(rows).all(axis=1) & rows[:, 4:].any(axis=1)]
+        return rows[np.unique(rows[:, 0], return_index=True)[1]]
+
+
+# A link, and whether it is walked from child to parent.
+_Step = Tuple[_Link, bool]
+
+
+class TfTree:
+    """Every link seen so far. Without `history` only the latest state is kept, so memory stays flat."""
+
+    def __init__(self, history: bool = True) -> None:
+        self._history = history
+        self._links: dict[tuple[str, str], _Link] = {}
+
+    def add(self, message: Any, static: bool) -> None:
+        """Take in a TFMessage. Static links add up over all messages; the latest value of each counts."""
+        for stamped in message.transforms:
+            link, pose = self._link(stamped.header.frame_id, stamped.child_frame_id, stamped.transform)
+            if static:
+                link.changed |= link.differs_from(pose)
+                link.pose, link.static = pose, True
+            else:
+                self._record(link, _seconds(stamped.header.stamp), pose)
+
+    def add_pose(self, parent: str, child: str, stamp_s: float, pose: Any) -> None:
+        """Take in a Pose or Transform from odometry, which never counts as a fixed link."""
+        link, values = self._link(parent, child, pose)
+        link.moves = True
+        self._record(link, stamp_s, values)
+
+    def lookup(self, target: str, source: str) -> np.ndarray:
+        """`T_target_source`, over links that do not move."""
+        T_target_source = np.eye(4)
+        for link, upwards in self._fixed_route(target, source):
+            T_target_source = (link.matrix() if upwards else inverted(link.matrix())) @ T_target_source
+        return T_target_source
+
+    def describe(self, target: str, source: str) -> str:
+        """The frames that `lookup` passes through, and what is doubtful on the way."""
+        route = self._fixed_route(target, source)
+        frames = [_plain(source), *(link.parent if upwards else link.child for link, upwards in route)]
+        doubts = []
+        for link, _ in route:
+            if link.changed:
+                doubts.append(f"{link} was published with several values and the last is used")
+            if any(other.child == link.child and other is not link for other in self._links.values()):
+                doubts.append(f"{link.child} has more than one parent")
+        return " > ".join(frames) + (f" ({'; '.join(dict.fromkeys(doubts))})" if doubts else "")
+
+    def fixed_to(self, frame: str) -> list[str]:
+        """The frames that `lookup` can reach from this one, itself first."""
+        return list(self._routes(frame, fixed_only=True))
+
+    def trajectory(self, frame: str) -> Trajectory | None:
+        """A frame's poses in the odometry frame, else in the farthest that it moves in; None if none is known."""
+        routes = self._routes(frame, fixed_only=False)
+        worlds = [name for name, route in routes.items() if route and route[-1][0].moves and route[-1][1]]
+        if not worlds:
+            return None
+        # Odometry is smooth, whereas the pose in a map jumps with each correction.
+        route = routes[next((name for name in worlds if "odom" in name.lower()), worlds[-1])]
+        histories = {link: link.history() for link, _ in route if link.moves}
+        stamps = _common_stamps([rows[:, 0] for rows in histories.values()])
+        if len(stamps) < 2:
+            return None
+        poses = np.eye(4)
+        for link, upwards in route:
+            step = _poses_at(histories[link], stamps) if link.moves else link.matrix()
+            poses = (step if upwards else np.linalg.inv(step)) @ poses
+        return Trajectory(stamps, poses)
+
+    def _link(self, parent: str, child: str, message: Any) -> tuple[_Link, tuple[float, ...]]:
+        is_pose = hasattr(message, "position")
+        t, q = (message.position, message.orientation) if is_pose else (message.translation, message.rotation)
+        key, pose = (_plain(parent), _plain(child)), (t.x, t.y, t.z, q.x, q.y, q.z, q.w)
+        if key not in self._links:
+            self._links[key] = _Link(*key, pose)
+        return self._links[key], pose
+
+    def _record(self, link: _Link, stamp_s: float, pose: tuple[float, ...]) -> None:
+        link.moves = link.moves or link.differs_from(pose)
+        if self._history:
+            if not link.moves:
+                del link.samples[8:]  # While it stands, the first and the latest sample say it all.
+            link.samples.extend((stamp_s, *pose))
+
+    def _routes(self, start: str, *, fixed_only: bool) -> dict[str, list[_Step]]:
+        """The shortest way to every frame within reach, nearest first. Links are walked either way."""
+        steps = defaultdict(list)
+        for link in self._links.values():
+            if not (fixed_only and link.moves):
+                steps[link.child].append((link.parent, (link, True)))
+                steps[link.parent].append((link.child, (link, False)))
+        routes: dict[str, list[_Step]] = {_plain(start): []}
+        queue = deque(routes)
+        while queue:
+            frame = queue.popleft()
+            for neighbour, step in steps[frame]:
+                if neighbour not in routes:
+                    routes[neighbour] = [*routes[frame], step]
+                    queue.append(neighbour)
+        return routes
+
+    def _fixed_route(self, target: str, source: str) -> list[_Step]:
+        target, source = _plain(target), _plain(source)
+        route = self._routes(source, fixed_only=True).get(target)
+        if route is not None:
+            return route
+        route = self._routes(source, fixed_only=False).get(target)
+        if route is not None:
+            moving = ", ".join(str(link) for link, _ in route if link.moves)
+            raise InputError(f"tf has no fixed transform from {source} to {target}: {moving} moves")
+        sides = "; ".join(self._surroundings(frame) for frame in (source, target))
+        hint = "" if any(link.static for link in self._links.values()) else "; nothing came on /tf_static"
+        raise InputError(f"tf has no link between {source} and {target}: {sides}{hint}")
+
+    def _surroundings(self, frame: str) -> str:
+        others = list(self._routes(frame, fixed_only=False))[1:]
+        more = ", ..." if len(others) > _MAX_FRAMES_NAMED else ""
+        return f"{frame} reaches only {', '.join(others[:_MAX_FRAMES_NAMED])}{more}" if others else f"{frame} is absent"
+
+
+def _plain(frame: str) -> str:
+    """tf2 drops the leading slash that older drivers still write."""
+    return frame.lstrip("/")
+
+
+def _seconds(stamp: Any) -> float:
+    return stamp.secs + stamp.nsecs * 1e-9 if hasattr(stamp, "secs") else stamp.sec + stamp.nanosec * 1e-9
+
+
+def _common_stamps(series: list[np.ndarray]) -> np.ndarray:
+    """The stamps of the densest series, for as long as all of them run."""
+    if min(map(len, series)) < 2:
+        return np.empty(0)
+    stamps = max(series, key=len)
+    return stamps[(stamps >= max(s[0] for s in series)) & (stamps <= min(s[-1] for s in series))]
+
+
+def _poses_at(history: np.ndarray, stamps: np.ndarray) -> np.ndarray:
+    from scipy.spatial.transform import Rotation, Slerp  # Slow to import, and few runs need it.
+
+    turns = Slerp(history[:, 0], Rotation.from_quat(history[:, 4:]))(stamps)
+    poses = np.tile(np.eye(4), (len(stamps), 1, 1))
+    for axis, unit in enumerate(np.eye(3)):  # SciPy's call for matrices has another name on Noetic.
+        poses[:, :3, axis] = turns.apply(unit)
+        poses[:, axis, 3] = np.interp(stamps, history[:, 0], history[:, 1 + axis])
+    return poses
