@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
+from lcc_validator.cli.calibration_flags import add_intrinsics_flags
 from lcc_validator.cli.flags import add_settings, settings_from
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.io.recording import Recording, Selection, open_recording
+from lcc_validator.io.recording import KINDS, Recording, Selection, open_recording
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, *, several: bool = False, settings: tuple = ()) -> None:
@@ -21,36 +22,52 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, several: bool = False
         metavar="DATA",
         type=Path,
         nargs="+" if several else None,
-        help="a ROS 1 or ROS 2 bag, a KITTI drive, or a folder with images/ and clouds/",
+        help=KINDS,
     )
     add = parser.add_argument_group("recording").add_argument
     add("--calibration", metavar="FILE", default="", help="the calibration (default: the recording's own)")
     add("--image-topic", metavar="TOPIC", default="", help="the camera in a bag that has several")
     add("--cloud-topic", metavar="TOPIC", default="", help="the LiDAR in a bag that has several")
+    add("--right-image-topic", metavar="TOPIC", default="", help="a stereo pair's other camera (default: by name)")
     add("--start", metavar="S", type=float, default=0.0, help="leave out the first S seconds")
     add("--duration", metavar="S", type=float, default=math.inf, help="use only S seconds")
     add("--every", metavar="N", type=int, default=1, help="use only every Nth pair")
+    add_intrinsics_flags(parser)
     add_settings(parser, {"Pairing", "Image", *settings})
 
 
 def selection_from(args: argparse.Namespace) -> Selection:
     """What the flags pick from a recording."""
-    return Selection(args.image_topic, args.cloud_topic, args.start, args.duration, args.every, args.calibration)
+    return Selection(
+        image_topic=args.image_topic,
+        cloud_topic=args.cloud_topic,
+        right_image_topic=args.right_image_topic,
+        start_s=args.start,
+        duration_s=args.duration,
+        every=args.every,
+        calibration_file=args.calibration,
+        intrinsics_file=str(args.intrinsics or ""),
+        camera=args.camera,
+    )
 
 
 @contextmanager
 def opened(path: Path, args: argparse.Namespace) -> Iterator[tuple[Recording, Calibration]]:
-    """Open a recording and its calibration. Says on stderr what was chosen, and afterwards what was skipped."""
+    """Open a recording and its calibration. Prints what was chosen, and afterwards what was noticed and skipped."""
     with open_recording(path, settings_from(args), selection_from(args)) as recording:
         calibration = recording.calibration()
-        kind = "rectified" if recording.rectified else "raw"
-        _say(f"{path}: {len(recording)} pairs of {recording.image_topic} ({kind}) and {recording.cloud_topic}")
-        for note in recording.notes:
-            _say(f"  {note}")
+        count, kind = len(recording), "rectified" if recording.rectified else "raw"
+        print(
+            f"{path}: {count} pair{'s' * (count != 1)} of {recording.image_topic} ({kind}) and {recording.cloud_topic}"
+        )
+        _print_notes(recording.notes)
+        told = len(recording.notes)
         yield recording, calibration
-        for cause, count in recording.skipped.items():
-            _say(f"skipped {count} of {len(recording)} pairs: {cause}")
+        _print_notes(recording.notes[told:])
+        for cause, skipped in recording.skipped.items():
+            print(f"skipped {skipped} frame{'s' * (skipped != 1)}: {cause}", file=sys.stderr)
 
 
-def _say(line: str) -> None:
-    print(line, file=sys.stderr)
+def _print_notes(notes: list[str]) -> None:
+    for note in notes:
+        print(f"  {note}")

@@ -21,6 +21,12 @@ def read_image(path: Path) -> np.ndarray:
         return as_bgr(decode_picture(path.read_bytes()))
 
 
+def write_image(path: Path, pixels: np.ndarray) -> None:
+    """Write a picture in the format of the path's suffix."""
+    with blaming(path):
+        path.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
+
+
 def decode_picture(data: bytes | memoryview) -> np.ndarray:
     """The pixels as stored. An EXIF orientation is ignored, since a calibration describes the sensor's own rows."""
     check_image_size(*_declared_size(data))

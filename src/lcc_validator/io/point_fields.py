@@ -13,7 +13,8 @@ from lcc_validator.io.point_times import seconds_after
 _INTENSITY_NAMES = ("intensity", "reflectivity", "reflectance", "scalar_intensity", "signal", "i")
 _RING_NAMES = ("ring", "line", "channel", "laser_id")
 _TIME_NAMES = ("time", "t", "timestamp", "offset_time", "time_offset", "time_stamp")
-KNOWN_NAMES = frozenset(("x", "y", "z", *_INTENSITY_NAMES, *_RING_NAMES, *_TIME_NAMES))
+_SPLIT_TIME_NAMES = ("time_sec", "time_nsec")  # Luminar
+KNOWN_NAMES = frozenset(("x", "y", "z", *_INTENSITY_NAMES, *_RING_NAMES, *_TIME_NAMES, *_SPLIT_TIME_NAMES))
 
 
 def check_point_count(count: int) -> None:
@@ -32,8 +33,7 @@ def cloud_from_records(records: np.ndarray, stamp: float | None, frame_id: str =
     if missing:
         raise InputError(f"the cloud has no field {', '.join(missing)}")
     ring = next((_flat(columns[name]) for name in _RING_NAMES if name in columns), None)
-    time_name = next((name for name in _TIME_NAMES if times and name in columns), None)
-    time_s = seconds_after(stamp, columns[time_name], time_name) if time_name else None
+    time_s = _times(columns, stamp) if times else None
     xyz = _xyz([columns[axis] for axis in "xyz"])
     return Cloud(xyz, _intensity(columns), ring, time_s, stamp or 0.0, frame_id)
 
@@ -55,6 +55,12 @@ def _intensity(columns: Mapping[str, np.ndarray]) -> np.ndarray | None:
     if len(candidates) > 1:
         candidates = [column for column in candidates if column[..., ::61].any()] or candidates
     return _flat(candidates[0]) if candidates else None
+
+
+def _times(columns: Mapping[str, np.ndarray], stamp: float | None) -> np.ndarray | None:
+    if all(name in columns for name in _SPLIT_TIME_NAMES):
+        return seconds_after(stamp, columns["time_sec"] + 1e-9 * columns["time_nsec"], "timestamp")
+    return next((seconds_after(stamp, columns[name], name) for name in _TIME_NAMES if name in columns), None)
 
 
 def _flat(column: np.ndarray) -> np.ndarray:

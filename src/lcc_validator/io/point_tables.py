@@ -5,7 +5,8 @@ from __future__ import annotations
 import io
 import os
 import warnings
-from typing import BinaryIO, Sequence
+from itertools import islice
+from typing import BinaryIO, Iterable, Sequence
 
 import numpy as np
 
@@ -62,21 +63,27 @@ def read_text(file: BinaryIO, columns: Sequence[tuple[str, str, int]], count: in
     check_point_count(count)
     point = point_type(columns)
     names = [name.lower() for name, _, repeats in columns for _ in range(repeats)]
-    lines = (line for line in io.TextIOWrapper(file, "utf-8", "replace") if line.strip())
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", UserWarning)  # about a file with no points
-            table = np.loadtxt((line for _, line in zip(range(count + to_end), lines)), ndmin=2)
-    except ValueError as error:
-        raise InputError(f"a point is not a line of {len(names)} numbers: {error}") from error
+    table = number_table(io.TextIOWrapper(file, "utf-8", "replace"), len(names), count + to_end)
     if len(table) != count:
         raise InputError(
             f"the header promises {count} points but {'more' if len(table) > count else len(table)} follow"
         )
-    if count and table.shape[1] != len(names):
-        raise InputError(f"the header promises {len(names)} numbers a point but the lines have {table.shape[1]}")
     records = np.empty(count, [(name, point[name]) for name in point.names or ()])
     with np.errstate(all="ignore"):
         for name in point.names or ():
-            records[name] = table.reshape(count, len(names))[:, names.index(name)]
+            records[name] = table[:, names.index(name)]
     return records
+
+
+def number_table(lines: Iterable[str], columns: int, max_rows: int) -> np.ndarray:
+    """The first lines that are neither empty nor comments, as (rows, columns) floats."""
+    filled = (line for line in lines if line.strip()[:1] not in "#")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # about a file with no rows
+            table = np.loadtxt(islice(filled, max_rows), ndmin=2)
+    except ValueError as error:
+        raise InputError(f"a line is not {columns} numbers: {str(error).partition(';')[0][:120]}") from error
+    if table.size and table.shape[1] != columns:
+        raise InputError(f"the lines have {table.shape[1]} numbers instead of {columns}")
+    return table.reshape(-1, columns)

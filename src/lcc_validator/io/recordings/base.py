@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Callable, Iterable, Iterator
+from typing import Callable, Iterable, Iterator, TypeVar
 
 import numpy as np
 
@@ -17,9 +17,13 @@ from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.pairing import Message, Pair
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.io.calibration_file import read_calibration
+from lcc_validator.io.calibrations.records import Loaded
+
+T = TypeVar("T")
 
 _MAX_CAUSES = 20
+# A fault that the first so many frames all share lies in the set-up, and the rest need not be tried.
+_MAX_SAME_FAULTS = 10
 
 
 @dataclass(frozen=True)
@@ -111,14 +115,25 @@ class Recording(ABC):
 
     def frames(self, pairs: Iterable[RecordedPair] | None = None, *, stereo: bool = False) -> Iterator[Frame]:
         """Decode these pairs, or all, one at a time. It is an error if not one of them can be decoded."""
-        decoded = False
-        for pair in self.pairs if pairs is None else pairs:
-            frame = self.frame(pair, stereo=stereo)
-            if frame is not None:
-                decoded = True
-                yield frame
-        if self.skipped and not decoded:
-            raise InputError(next(iter(self.skipped)))
+        return self.results(lambda pair: pair.frame(stereo=stereo), self.pairs if pairs is None else pairs)
+
+    def results(self, work: Callable[[RecordedPair], T], pairs: Iterable[RecordedPair]) -> Iterator[T]:
+        """The work's result for each pair. Pairs that it refuses are skipped, unless it refuses all."""
+        faults: Counter[str] = Counter()
+        succeeded = False
+        for pair in pairs:
+            try:
+                result = work(pair)
+            except InputError as error:
+                self.skip(str(error))
+                faults[str(error)] += 1
+                if not succeeded and faults[str(error)] == _MAX_SAME_FAULTS:
+                    raise
+            else:
+                succeeded = True
+                yield result
+        if faults and not succeeded:
+            raise InputError(faults.most_common(1)[0][0])
 
     def skip(self, cause: str) -> None:
         """Count a frame that is left out."""
@@ -127,12 +142,18 @@ class Recording(ABC):
 
     def calibration(self) -> Calibration:
         """The selection's calibration, else the recording's own, as stored: `for_images` is still to be applied."""
-        if not self.selection.calibration_file:
-            return self._own_calibration()
-        return self._calibration_in(Path(self.selection.calibration_file))
+        loaded = self._load_calibration()
+        self._used(*loaded.files)
+        if loaded.origin not in self.notes:
+            self.notes.append(loaded.origin)
+        return loaded.calibration
+
+    def lists_folder(self, folder: Path) -> bool:
+        """Whether a picture or cloud written into this folder would become part of the recording."""
+        return False
 
     def stereo(self) -> tuple[Camera, np.ndarray] | None:
-        """The camera of the right images and `T_right_left`, if any pair has a right image."""
+        """The camera of the right images and `T_right_left`, for the images as they are, if there are any."""
         return None
 
     def trajectory(self) -> Trajectory | None:
@@ -140,11 +161,7 @@ class Recording(ABC):
         return None
 
     @abstractmethod
-    def _own_calibration(self) -> Calibration: ...
-
-    def _calibration_in(self, path: Path) -> Calibration:
-        self._used(path)
-        return read_calibration(path)
+    def _load_calibration(self) -> Loaded: ...
 
     def _used(self, *paths: Path) -> None:
         self.files = list(dict.fromkeys([*self.files, *paths]))

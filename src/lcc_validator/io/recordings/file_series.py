@@ -14,8 +14,8 @@ import numpy as np
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.pairing import Message, Pairer
 from lcc_validator.frames.records import Cloud
-from lcc_validator.io.cloud_files import read_cloud
-from lcc_validator.io.pictures import read_image
+from lcc_validator.io.cloud_files import CLOUD_SUFFIXES, read_cloud
+from lcc_validator.io.pictures import IMAGE_SUFFIXES, read_image
 from lcc_validator.io.recordings.base import RecordedPair, Recording
 from lcc_validator.settings import Settings
 
@@ -55,6 +55,10 @@ def files_by_name(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
 
 class FileSeries(Recording):
     """A recording whose pairs are given, so that only selection and accumulation are left to do."""
+
+    def lists_folder(self, folder: Path) -> bool:
+        frames = (file for file in self.files if file.suffix.lower() in (*IMAGE_SUFFIXES, *CLOUD_SUFFIXES))
+        return folder.resolve() in {parent.resolve() for parent in {file.parent for file in frames}}
 
     def _index(self, entries: Sequence[Entry], settings: Settings) -> None:
         entries = self._in_window(entries)

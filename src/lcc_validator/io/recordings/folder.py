@@ -12,6 +12,8 @@ import numpy as np
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.io.calibration_file import read_stereo
+from lcc_validator.io.calibrations.loader import load_calibration
+from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.cloud_files import CLOUD_SUFFIXES
 from lcc_validator.io.pictures import IMAGE_SUFFIXES
 from lcc_validator.io.recordings.base import Selection
@@ -34,12 +36,15 @@ class Folder(FileSeries):
         if not any(pair.right_image for pair in self.pairs):
             return None
         self._used(self.path / "stereo.yaml")
-        return read_stereo(self.path / "stereo.yaml")
+        right = Calibration(*read_stereo(self.path / "stereo.yaml")).for_images(rectified=self.rectified)
+        return right.camera, right.T_camera_lidar
 
-    def _own_calibration(self) -> Calibration:
-        if not (self.path / "calibration.yaml").exists():
+    def _load_calibration(self) -> Loaded:
+        selection, own = self.selection, self.path / "calibration.yaml"
+        if not selection.calibration_file and not own.exists():
             raise InputError(f"{self.path}: there is no calibration.yaml; name a file with --calibration")
-        return self._calibration_in(self.path / "calibration.yaml")
+        file = selection.calibration_file or own
+        return load_calibration(file, intrinsics=selection.intrinsics_file, camera=selection.camera)
 
     def _entries(self) -> list[Entry]:
         images = files_by_name(self.path / "images", IMAGE_SUFFIXES)

@@ -1,0 +1,45 @@
+"""Writing pictures as a video."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from lcc_validator.errors import InputError
+
+# Codecs that every build of OpenCV with FFmpeg can write.
+VIDEO_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+
+
+class Video:
+    """A video of the first picture's size. `finish` completes the file."""
+
+    def __init__(self, path: Path, rate_hz: float) -> None:
+        self._path, self._rate_hz = path, rate_hz
+        self._writer: cv2.VideoWriter | None = None
+        self._size = (0, 0)
+        self._count = 0
+
+    def add(self, picture: np.ndarray) -> None:
+        # The codecs would cut off an odd last row or column.
+        picture = cv2.copyMakeBorder(picture, 0, picture.shape[0] % 2, 0, picture.shape[1] % 2, cv2.BORDER_REPLICATE)
+        size = picture.shape[1], picture.shape[0]
+        if self._writer is None:
+            codec = int.from_bytes(VIDEO_CODECS[self._path.suffix.lower()].encode(), "little")
+            self._writer, self._size = cv2.VideoWriter(str(self._path), codec, self._rate_hz, size), size
+        if not self._writer.isOpened():
+            raise InputError(f"this OpenCV cannot write a {self._path.suffix} video of {size[0]}x{size[1]}")
+        self._writer.write(picture if size == self._size else cv2.resize(picture, self._size))
+        self._count += 1
+
+    def finish(self) -> None:
+        """Close the file and check it, since OpenCV's writer reports no failure, not even a full disk."""
+        if self._writer is not None:
+            self._writer.release()
+        written = cv2.VideoCapture(str(self._path))
+        count = written.get(cv2.CAP_PROP_FRAME_COUNT)
+        written.release()
+        if count < self._count:
+            raise InputError("the video came out incomplete (is the disk full?)")
