@@ -5,6 +5,8 @@ from __future__ import annotations
 from contextlib import contextmanager
 from typing import Iterator
 
+EXIT_BAD_INPUT = 2
+
 
 class InputError(Exception):
     """Something the user gave cannot serve. The message is one line and names the cause."""

@@ -147,12 +147,16 @@ class Settings:
 
 PARAMETERS = {item.name: Parameter(item.name, item.default, **item.metadata) for item in fields(Settings)}
 
+NO_NUDGE = {name: 0.0 for name, parameter in PARAMETERS.items() if parameter.group == "Nudge"}
+
 RESET = Parameter("reset_to_defaults", False, "Reset", "Restore every tuning value to its default", live_only=True)
 
-STARTUP_PARAMETERS = (
+_STARTUP = (
     Parameter("calibration_file", "", "Start-up", "The calibration to validate"),
     Parameter("image_topic", "/camera/image_raw", "Start-up", "The camera topic"),
     Parameter("cloud_topic", "/cloudpoints", "Start-up", "The LiDAR topic"),
     Parameter("fused_topic", "validator/fused_image", "Start-up", "Where the overlay is published"),
     Parameter("info_topic", "validator/validation_info", "Start-up", "Where the cues are published"),
+    Parameter("save_directory", "", "Start-up", "Where save_calibration writes; beside calibration_file if empty"),
 )
+STARTUP_PARAMETERS = {parameter.name: parameter for parameter in _STARTUP}

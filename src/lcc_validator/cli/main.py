@@ -9,9 +9,8 @@ import traceback
 from typing import Sequence
 
 from lcc_validator import __version__
-from lcc_validator.errors import InputError
+from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 
-EXIT_BAD_INPUT = 2
 EXIT_CRASH = 70
 EXIT_INTERRUPTED = 130
 

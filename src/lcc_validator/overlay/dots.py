@@ -16,7 +16,7 @@ _RAMP = np.arange(256, dtype=np.uint8)[None]
 # Turbo's darkest blues and reds vanish on a dark image, so its ends are left out.
 DEPTH_PALETTE = cv2.applyColorMap(np.linspace(16, 240, 256).astype(np.uint8)[None], cv2.COLORMAP_TURBO)[0]
 INTENSITY_PALETTE = cv2.applyColorMap(_RAMP, cv2.COLORMAP_PLASMA)[0]
-EDGE_PALETTE = np.full((256, 3), 255, np.uint8)
+EDGE_PALETTE = np.full((256, 3), (255, 120, 255), np.uint8)  # a light magenta, which neither scale holds
 
 # Intensity dots are ordered over all the depths that a LiDAR measures, whatever the colour scale spans.
 _ORDERED_DEPTHS_M = (0.3, 300.0)

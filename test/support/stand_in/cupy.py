@@ -20,8 +20,8 @@ import numpy as np
 traffic = Counter()
 
 _FUNCTIONS = """abs absolute arange arccos arctan2 argmax argmin argsort ascontiguousarray broadcast_to ceil clip
-concatenate cos count_nonzero cumsum empty empty_like exp floor full hypot isfinite isnan log matmul maximum mean minimum ones
-ones_like rint sign sin sqrt square stack sum take tanh where zeros zeros_like""".split()  # noqa: SIM905
+concatenate cos count_nonzero cumsum empty empty_like exp floor full hypot isfinite isnan log matmul maximum mean
+minimum ones ones_like rint sign sin sqrt square stack sum take tanh where zeros zeros_like""".split()  # noqa: SIM905
 _METHODS = "all any argmax astype copy max mean min ravel reshape sum take transpose view".split()  # noqa: SIM905
 _OPERATORS = "add sub mul truediv floordiv mod pow and or xor lshift rshift matmul".split()  # noqa: SIM905
 float32, float64, int32, int64, uint8 = np.float32, np.float64, np.int32, np.int64, np.uint8

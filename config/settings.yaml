@@ -1,0 +1,56 @@
+# Parameters of validator_node, each at its default. Remove the # before one to change it.
+
+## Start-up
+#calibration_file: ""  # The calibration to validate
+#image_topic: "/camera/image_raw"  # The camera topic
+#cloud_topic: "/cloudpoints"  # The LiDAR topic
+#fused_topic: "validator/fused_image"  # Where the overlay is published
+#info_topic: "validator/validation_info"  # Where the cues are published
+#save_directory: ""  # Where save_calibration writes; beside calibration_file if empty
+
+## Display
+#point_size: 3  # Dot size in px (1 to 16)
+#color_by: "depth"  # What the dot colour shows (depth, intensity)
+#min_depth: 0.5  # Near end of the colour scale in m (0.1 to 50.0)
+#max_depth: 50.0  # Far end of the colour scale in m (1.0 to 500.0)
+#max_intensity: 0.0  # Bright end of the intensity colour scale; 0 takes it from each cloud (0.0 to 65535.0)
+#show_statistics: true  # Draw the panel of cues, rate and time
+#show_edge_overlay: false  # Draw the image edges that the edge overlap uses
+#show_depth_colorbar: true  # Draw the colour bar
+
+## Points
+#filter_by_distance: true  # Drop points outside the range gate
+#min_distance: 0.3  # Near end of the range gate in m, from the LiDAR (0.0 to 50.0)
+#max_distance: 100.0  # Far end of the range gate in m, from the LiDAR (1.0 to 1000.0)
+#remove_hidden_points: false  # Drop points that nearer ones hide from the camera
+#enable_downsampling: false  # Thin clouds that have more than max_points
+#max_points: 1000000  # Most points kept by downsampling (1000 to 10000000)
+
+## Accumulation
+#enable_accumulation: false  # Merge recent clouds, for sparse LiDARs
+#accumulation_time_sec: 0.1  # Greatest age of a merged cloud in s (0.01 to 10.0)
+#accumulation_frames: 3  # Most clouds merged (1 to 100)
+#accumulation_max_points: 200000  # Older clouds are added up to this many points (1000 to 10000000)
+
+## Cues
+#enable_metrics: true  # Compute the edge overlap and the grey-depth correlation
+#edge_threshold: 50  # Lower Canny level for image edges (10 to 200)
+#edge_distance_threshold: 5.0  # A point this near an edge is on it, in px (1.0 to 20.0)
+#min_points_for_nmi: 100  # Fewest points in view for the correlation (2 to 100000)
+#metrics_compute_interval: 1  # Score every nth overlay and repeat the scores between (1 to 100)
+
+## Pairing
+#sync_mode: "approximate"  # approximate: nearest stamps. latest: each message with the newest partner. latest_pair: when both are new (approximate, latest, latest_pair)
+#sync_slop: 0.1  # Widest stamp gap in a pair in s (0.0 to 5.0)
+#time_offset: 0.0  # Added to image stamps before pairing, in s (-100.0 to 100.0)
+#latest_pair_time_threshold: 0.5  # Warn when a pair made by arrival is further apart than this, in s (0.01 to 10.0)
+
+## Image
+#image_is_rectified: "auto"  # Whether images are already undistorted; auto goes by image_rect in the topic name (auto, true, false)
+#image_mask: ""  # A picture of the image size, black where the robot blocks the view
+
+## Speed
+#backend: "auto"  # Where the arrays are computed (auto, cupy, numpy)
+#render_rate_hz: 30.0  # Most overlays a second (1.0 to 240.0)
+#projection_cache_ttl_sec: 0.1  # How long a projection is reused for the same cloud and pose, in s (0.0 to 10.0)
+#jpeg_quality: 85  # Quality of the compressed overlay topic (1 to 100)

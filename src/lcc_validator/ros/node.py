@@ -1,0 +1,84 @@
+"""`validator_node`: wires the sensors, the settings, the overlay and the services together."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from typing import Callable
+
+import rospy
+from std_srvs.srv import Trigger, TriggerRequest, TriggerResponse
+
+from lcc_validator.errors import EXIT_BAD_INPUT, InputError
+from lcc_validator.frames.throttle import Throttle
+from lcc_validator.ros.health import Health
+from lcc_validator.ros.outputs import Outputs
+from lcc_validator.ros.overlay_worker import OverlayWorker
+from lcc_validator.ros.pair_filter import PairFilter
+from lcc_validator.ros.reconfigure import SettingsServer, settings_at_launch
+from lcc_validator.ros.rig import Rig
+from lcc_validator.settings import NO_NUDGE, STARTUP_PARAMETERS, Settings
+
+
+class ValidatorNode:
+    """Everything that the node owns."""
+
+    def __init__(self) -> None:
+        names = {name: rospy.get_param(f"~{name}", "") or item.default for name, item in STARTUP_PARAMETERS.items()}
+        settings, health = settings_at_launch(), Health()
+        self._inputs = PairFilter(names["image_topic"], names["cloud_topic"], settings, health.bad_message)
+        self._rig = Rig(self._inputs.image_topic, settings)
+        self._throttle = Throttle(settings.render_rate_hz)
+        outputs = Outputs(names["fused_topic"], names["info_topic"])
+        self.worker = OverlayWorker(self._rig, self._throttle, outputs, health)
+        self._server = SettingsServer(settings, self._configure)
+        _offer("~save_calibration", self._rig.save)
+        _offer("~reload_calibration", self._reload)
+        self._inputs.registerCallback(self._throttle.put)
+        health.watch(self._inputs, self._throttle)
+        self._inputs.subscribe()
+
+    def _configure(self, settings: Settings) -> None:
+        self._rig.configure(settings)
+        self._inputs.configure(settings)
+        self._throttle.rate_hz = settings.render_rate_hz
+
+    def _reload(self) -> str:
+        outcome = self._rig.reload()
+        self._server.update_configuration(NO_NUDGE)
+        return outcome
+
+
+def main() -> int:
+    """Run the node and return its exit code."""
+    _reuse_freed_memory()
+    rospy.init_node("validator_node")
+    os.chdir(os.environ.get("LCC_WORKING_DIRECTORY") or ".")  # Set by the launch file.
+    try:
+        node = ValidatorNode()
+    except InputError as error:
+        rospy.logfatal("%s", error)
+        return EXIT_BAD_INPUT
+    node.worker.run()
+    return 0
+
+
+def _offer(name: str, action: Callable[[], str]) -> None:
+    """A Trigger service that answers with the action's sentence, or with why it failed."""
+
+    def answer(_: TriggerRequest) -> TriggerResponse:
+        try:
+            response = TriggerResponse(True, action())
+        except InputError as error:
+            response = TriggerResponse(False, str(error))
+        (rospy.loginfo if response.success else rospy.logwarn)("%s: %s", name[1:], response.message)
+        return response
+
+    rospy.Service(name, Trigger, answer)
+
+
+def _reuse_freed_memory() -> None:
+    """Stop glibc from returning each frame's buffers to the kernel: faulting them in again costs more than the work."""
+    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+    for option, value in ((trim_threshold, 512 << 20), (mmap_threshold, 32 << 20), (arena_max, 1)):
+        ctypes.CDLL(None).mallopt(option, value)

@@ -1,0 +1,59 @@
+"""The overlay's topics."""
+
+from __future__ import annotations
+
+import json
+import struct
+from typing import Any, BinaryIO
+
+import cv2
+import numpy as np
+import rospy
+from cv_bridge import CvBridge
+from sensor_msgs.msg import CompressedImage, Image
+from std_msgs.msg import Header, String
+
+
+class _DirectImage(Image):
+    """An Image that writes its pixels straight into rospy's buffer; the generated code packs a copy of them first."""
+
+    def __init__(self, image: Image) -> None:
+        super().__init__(image.header, image.height, image.width, "bgr8", False, image.step, b"")
+        self._pixels = image.data
+
+    def serialize(self, buff: BinaryIO) -> None:
+        super().serialize(buff)
+        buff.seek(-4, 1)  # The message ends with the length of `data`.
+        buff.write(struct.pack("<I", len(self._pixels)))
+        buff.write(self._pixels)
+
+
+class Outputs:
+    """Each queue holds one picture, so a slow subscriber misses frames instead of falling behind."""
+
+    def __init__(self, fused_topic: str, info_topic: str) -> None:
+        self._bridge = CvBridge()
+        self._raw = rospy.Publisher(fused_topic, Image, queue_size=1, tcp_nodelay=True)
+        self._jpeg = rospy.Publisher(f"{self._raw.resolved_name}/compressed", CompressedImage, queue_size=1)
+        self._info = rospy.Publisher(info_topic, String, queue_size=10, tcp_nodelay=True)
+
+    @property
+    def picture_wanted(self) -> bool:
+        return bool(self._raw.get_num_connections() or self._jpeg.get_num_connections())
+
+    def picture_messages(self, picture: np.ndarray, header: Header, jpeg_quality: int) -> list[tuple[Any, Any]]:
+        """The overlay for each transport that has a subscriber, with its publisher."""
+        messages: list[tuple[Any, Any]] = []
+        if self._raw.get_num_connections():
+            image = self._bridge.cv2_to_imgmsg(picture)
+            image.header = header
+            messages.append((self._raw, _DirectImage(image)))
+        if self._jpeg.get_num_connections():
+            jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality])[1].tobytes()
+            messages.append((self._jpeg, CompressedImage(header, "bgr8; jpeg compressed bgr8", jpeg)))
+        return messages
+
+    def publish(self, picture_messages: list[tuple[Any, Any]], info: dict[str, Any]) -> None:
+        for publisher, message in picture_messages:
+            publisher.publish(message)
+        self._info.publish(json.dumps(info))

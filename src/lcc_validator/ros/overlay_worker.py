@@ -1,0 +1,80 @@
+"""The loop that turns pairs into overlays."""
+
+from __future__ import annotations
+
+import time
+import traceback
+
+import rospy
+from std_msgs.msg import Header
+
+from lcc_validator.errors import InputError
+from lcc_validator.frames.pairing import Pair
+from lcc_validator.frames.records import Frame
+from lcc_validator.frames.throttle import Throttle
+from lcc_validator.overlay.pipeline import OverlayPipeline
+from lcc_validator.overlay.renderer import View
+from lcc_validator.ros.health import Health
+from lcc_validator.ros.outputs import Outputs
+from lcc_validator.ros.rig import Rig
+
+_POLL_S = 0.05
+# After this long without a pair the bag is taken to be paused, and the last frame follows the sliders.
+_PAUSED_S = 1.0
+
+
+class OverlayWorker:
+    """Takes the newest pair whenever it is free."""
+
+    def __init__(self, rig: Rig, throttle: Throttle, outputs: Outputs, health: Health) -> None:
+        self._rig, self._throttle, self._outputs, self._health = rig, throttle, outputs, health
+        self._pipeline = OverlayPipeline(rig.view.settings.backend, health.say_backend)
+        self._last: tuple[Pair, Frame] | None = None
+
+    def run(self) -> None:
+        """Work until ROS shuts down."""
+        shown, paired_at = self._rig.view, 0.0
+        while not rospy.is_shutdown():
+            pair, view = self._throttle.take(_POLL_S), self._rig.view
+            if view.settings.backend != self._pipeline.wanted_backend:
+                self._pipeline = OverlayPipeline(view.settings.backend, self._health.say_backend)
+            if pair is not None:
+                paired_at = time.monotonic()
+            elif self._last and view is not shown and time.monotonic() - paired_at > _PAUSED_S:
+                pair = self._last[0]
+            else:
+                continue
+            shown = view
+            self._attempt(pair, view)
+
+    def _attempt(self, pair: Pair, view: View) -> None:
+        """One bad frame must not end the node."""
+        try:
+            self._show(pair, view)
+        except InputError as error:
+            self._health.bad_message(str(error))
+        except Exception as error:
+            if not rospy.is_shutdown():
+                rospy.logdebug("%s", traceback.format_exc())
+                self._health.bad_message(f"a frame failed with {error!r}; the debug log has the traceback")
+
+    def _show(self, pair: Pair, view: View) -> None:
+        started, outputs = time.perf_counter(), self._outputs
+        frame = self._decode(pair)
+        overlay = self._pipeline.process(frame, view, started=started, draw=outputs.picture_wanted)
+        source = pair.image.header
+        header = Header(source.seq, rospy.Time(source.secs, source.nsecs), source.frame_id)
+        picture = overlay.picture
+        messages = [] if picture is None else outputs.picture_messages(picture, header, view.settings.jpeg_quality)
+        info = self._pipeline.finish(overlay, pair.image.stamp)
+        info.update(cloud_timestamp=pair.clouds[0].stamp)
+        outputs.publish(messages, info)
+        self._health.shown(info)
+
+    def _decode(self, pair: Pair) -> Frame:
+        """Where only the image is new, the cloud stays the same object, so its projection can be reused."""
+        last = self._last
+        same_clouds = last is not None and (last[0].clouds, last[0].max_points) == (pair.clouds, pair.max_points)
+        frame = Frame(pair.image.decode(), last[1].cloud if last and same_clouds else pair.cloud(), pair.stamp)
+        self._last = pair, frame
+        return frame

@@ -1,0 +1,95 @@
+"""A message_filters filter around the ROS-free pairer.
+
+The stock approximate synchroniser takes the first partner within the slop instead of the nearest, holds its lock
+during the callback, and starves when a bag loops.
+"""
+
+from __future__ import annotations
+
+import threading
+import time
+from functools import lru_cache, partial
+from typing import Any, Callable
+
+import message_filters
+import rospy
+
+from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.pairing import Message, Pair, Pairer
+from lcc_validator.io import ros1_wire
+from lcc_validator.io.cloud_message import decode_cloud
+from lcc_validator.io.image_message import decode_image
+from lcc_validator.settings import Settings
+
+# rospy reads this much at a time. At its default of 64 KiB, large messages back up in the socket.
+_READ_BYTES = 1 << 22
+
+
+class PairFilter(message_filters.SimpleFilter):
+    """Subscribes to both sensors and signals each `Pair`. Callbacks run under its lock, so they must only store."""
+
+    def __init__(
+        self, image_topic: str, cloud_topic: str, settings: Settings, on_bad_message: Callable[[str], None]
+    ) -> None:
+        super().__init__()
+        self.image_topic, self.cloud_topic = rospy.resolve_name(image_topic), rospy.resolve_name(cloud_topic)
+        self.pairer = Pairer(settings)
+        self.lock = threading.Condition()
+        self._on_bad_message = on_bad_message
+
+    def subscribe(self) -> None:
+        """Start listening."""
+        inputs = (
+            (self.image_topic, ros1_wire.IMAGE_TYPES, decode_image, self.pairer.add_image),
+            (self.cloud_topic, ros1_wire.CLOUD_TYPES, decode_cloud, self.pairer.add_cloud),
+        )
+        for topic, types, decode, add in inputs:
+            # AnyMsg hands over the bytes as they came: any of the types will do, and nothing is copied again.
+            source = message_filters.Subscriber(topic, rospy.AnyMsg, buff_size=_READ_BYTES, tcp_nodelay=True)
+            source.registerCallback(self._receive, topic, types, decode, add)
+        threading.Thread(target=self._keep_deadlines, name="pairing", daemon=True).start()
+
+    def configure(self, settings: Settings) -> None:
+        with self.lock:
+            self.pairer.settings = settings
+
+    def _receive(
+        self,
+        raw: rospy.AnyMsg,
+        topic: str,
+        types: tuple[str, ...],
+        decode: Callable[[Any], Any],
+        add: Callable[[Message[Any]], list[Pair]],
+    ) -> None:
+        arrival, type_name = time.monotonic(), raw._connection_header["type"]
+        try:
+            with blaming(topic):
+                record = ros1_wire.parse(type_name, raw._buff)
+                if type_name not in types:
+                    raise InputError(f"its type is {type_name}, not {' or '.join(types)}")
+        except InputError as error:
+            self._on_bad_message(str(error))
+            return
+        decode_once = lru_cache(maxsize=1)(partial(_decoded, topic, decode, record))
+        with self.lock:
+            self._signal(add(Message(record.header.stamp, arrival, decode_once, len(raw._buff), record.header)))
+            if self.pairer.deadline is not None:
+                self.lock.notify()
+
+    def _keep_deadlines(self) -> None:
+        """Release a pair whose nearer partner never comes."""
+        with self.lock:
+            while True:
+                deadline = self.pairer.deadline
+                self.lock.wait(None if deadline is None else deadline - time.monotonic())
+                if self.pairer.deadline is not None:
+                    self._signal(self.pairer.poll(time.monotonic()))
+
+    def _signal(self, pairs: list[Pair]) -> None:
+        for pair in pairs:
+            self.signalMessage(pair)
+
+
+def _decoded(topic: str, decode: Callable[[Any], Any], record: Any) -> Any:
+    with blaming(topic):
+        return decode(record)

@@ -1,0 +1,74 @@
+"""The dynamic_reconfigure server, made to say what it clamps and to refuse what makes no sense."""
+
+from __future__ import annotations
+
+from dataclasses import asdict
+from typing import Any, Callable, Mapping
+
+import rospy
+from dynamic_reconfigure.server import Server
+
+from lcc_validator.cfg import ValidatorConfig
+from lcc_validator.errors import InputError
+from lcc_validator.settings import NO_NUDGE, PARAMETERS, RESET, Settings
+
+# These groups describe the rig rather than a taste, so a reset takes them back to their values at launch.
+_RIG_GROUPS = ("Pairing", "Image")
+
+
+class SettingsServer(Server):
+    """Hands each new `Settings` to `apply`, which refuses them by raising `InputError`."""
+
+    def __init__(self, settings: Settings, apply: Callable[[Settings], None]) -> None:
+        self.settings, self._apply = settings, apply
+        rig = {name: getattr(settings, name) for name, item in PARAMETERS.items() if item.group in _RIG_GROUPS}
+        self._after_reset = Settings(**rig)
+        # The base class starts from the parameter server, and fails on a value of the wrong type.
+        for name, value in {**asdict(settings), RESET.name: False}.items():
+            rospy.set_param(f"~{name}", value)
+        super().__init__(ValidatorConfig, lambda config, level: config)
+
+    def update_configuration(self, changes: Mapping[str, Any]) -> Any:
+        # The base class would clamp in silence before any callback, so changes are judged here instead.
+        with self.mutex:
+            wanted = self._after_reset if changes.get(RESET.name) else _amended(self.settings, changes)
+            try:
+                if wanted != self.settings:
+                    self._apply(wanted)
+                    rospy.loginfo("set %s", _differences(self.settings, wanted))
+                    self.settings = wanted
+            except InputError as error:
+                rospy.logwarn("%s is refused: %s", _differences(self.settings, wanted), error)
+            self.config.update(asdict(self.settings))
+            return self._change_config(self.config, 0)
+
+
+def settings_at_launch() -> Settings:
+    """The private parameters. Nudges start at zero, whatever an earlier run left on the parameter server."""
+    given = rospy.get_param("~", {})
+    for name in PARAMETERS:
+        if PARAMETERS[name].choices and isinstance(given.get(name), bool):  # YAML's reading of true and false
+            given[name] = str(given[name]).lower()
+    return _amended(Settings(), {**given, **NO_NUDGE})
+
+
+def _amended(settings: Settings, changes: Mapping[str, Any]) -> Settings:
+    amended, refusals = settings.updated(
+        {name: _clamped(name, changes[name]) for name in PARAMETERS if name in changes}
+    )
+    for refusal in refusals:
+        rospy.logwarn("%s", refusal)
+    return amended
+
+
+def _clamped(name: str, value: Any) -> Any:
+    limits = PARAMETERS[name].limits
+    if limits is None or type(value) not in (int, float) or not (value < limits[0] or value > limits[1]):
+        return value
+    nearest = limits[value > limits[1]]
+    rospy.logwarn("%s = %g is clamped to %g: its range is %g to %g", name, value, nearest, *limits)
+    return nearest
+
+
+def _differences(old: Settings, new: Settings) -> str:
+    return ", ".join(f"{name} = {value!r}" for name, value in asdict(new).items() if value != getattr(old, name))
