@@ -1,0 +1,72 @@
+"""How the rig moves through a scene's grid, for any length of time."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+import numpy as np
+
+from lcc_validator.sim.scenes import Scene
+from lcc_validator.sim.street import PITCH_M
+
+MOTIONS = ("standing", "straight", "turns", "stop_and_go")
+
+# Lengths are the street's; a smaller scene shrinks them, and so the speed.
+_SPEED_M_S = 8.0
+_LANE_M = 1.6
+_CORNER_M = 22.0
+_WEAVE_RAD = 0.1
+_STEP_M = 0.02
+_STOP_AND_GO = ((0, 2, 4, 7, 9, 12), (1, 1, 0, 0, 1, 1))  # seconds, and the share of full speed
+
+
+def poses(scene: Scene, motion: str, times_s: np.ndarray) -> np.ndarray:
+    """T_world_lidar (N, 4, 4) at these times."""
+    travelled_m = _travelled_m(motion, np.asarray(times_s, float))
+    if motion in ("standing", "straight"):
+        x, y, yaw = travelled_m + 6, np.zeros_like(travelled_m), np.zeros_like(travelled_m)
+    else:
+        x, y, yaw = _staircase(travelled_m)
+    scale, (cos, sin) = scene.pitch_m / PITCH_M, (np.cos(yaw), np.sin(yaw))
+    result = np.tile(np.eye(4), (len(yaw), 1, 1))
+    result[:, 0, 0], result[:, 0, 1], result[:, 1, 0], result[:, 1, 1] = cos, -sin, sin, cos
+    result[:, 0, 3], result[:, 1, 3] = (x + _LANE_M) * scale, (y - _LANE_M) * scale
+    result[:, 2, 3] = scene.lidar_height_m
+    return result
+
+
+def _travelled_m(motion: str, times_s: np.ndarray) -> np.ndarray:
+    if motion != "stop_and_go":
+        return times_s * (0.0 if motion == "standing" else _SPEED_M_S)
+    period_s = _STOP_AND_GO[0][-1]
+    knots_s = np.linspace(0, period_s, 2401)
+    covered_m = _integral(np.interp(knots_s, *_STOP_AND_GO) * _SPEED_M_S, knots_s)
+    laps, within_s = np.divmod(times_s, period_s)
+    return laps * covered_m[-1] + np.interp(within_s, knots_s, covered_m)
+
+
+def _staircase(travelled_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Left at one junction and right at the next, for ever, weaving in between. The first turn begins at once."""
+    along_m, *path = _left_turn()
+    legs, within_m = np.divmod(travelled_m + (along_m[-1] - _CORNER_M) / 2 - 2, along_m[-1])
+    x, y, yaw = (np.interp(within_m, along_m, values) for values in path)
+    right = legs % 2 == 1  # a right turn is a left one mirrored in the diagonal
+    start_m = legs * PITCH_M / 2
+    x, y = start_m + np.where(right, y, x) - PITCH_M / 2, start_m + np.where(right, x, y)
+    return x, y, np.where(right, np.pi / 2 - yaw, yaw)
+
+
+@lru_cache(maxsize=1)
+def _left_turn() -> tuple[np.ndarray, ...]:
+    """Distance, x, y and yaw from the middle of one block, at the origin, to the middle of the next."""
+    share = np.linspace(0, 1, round(PITCH_M / _STEP_M))
+    corner = np.clip((share - 0.5) * PITCH_M / _CORNER_M + 0.5, 0, 1)
+    weave = _WEAVE_RAD * np.sin(4 * np.pi * share) ** 3
+    yaw = np.pi / 2 * (corner - np.sin(2 * np.pi * corner) / (2 * np.pi)) + weave
+    x, y = _integral(np.cos(yaw), share), _integral(np.sin(yaw), share)
+    length_m = PITCH_M / 2 / x[-1]  # the path is symmetric, so y ends there too
+    return share * length_m, x * length_m, y * length_m, yaw
+
+
+def _integral(values: np.ndarray, over: np.ndarray) -> np.ndarray:
+    return np.append(0, np.cumsum((values[1:] + values[:-1]) / 2 * np.diff(over)))
