@@ -15,7 +15,7 @@ import yaml
 
 from lcc_validator.errors import InputError
 
-MAX_BYTES = 500_000
+MAX_BYTES = 100_000  # Real files take a few kB, and PyYAML needs up to a second for this much.
 _MAX_NUMBERS = 64
 _MAX_NESTING = 16
 # What word processors, PDFs and web pages put in place of a minus sign or a quote.
@@ -38,7 +38,8 @@ def read_text(path: Path) -> str:
         raise InputError(f"too large for a calibration file (over {MAX_BYTES // 1000} kB)")
     if not text.strip():
         raise InputError("the file is empty")
-    return unicodedata.normalize("NFKC", text).translate(_PASTED)
+    text = unicodedata.normalize("NFKC", text).translate(_PASTED)
+    return re.sub(r"(?m)^[ \t]*(```|//).*", "", text)  # Code fences and comment lines; line numbers are kept.
 
 
 class _Loader(yaml.BaseLoader):
@@ -59,12 +60,13 @@ class _Loader(yaml.BaseLoader):
 
 def parse(text: str) -> dict[str, Any]:
     """The keys and values of YAML, OpenCV's dialect of it, or JSON."""
+    hint = "; are tabs and spaces mixed?" if "\t" in text else ""
     text = textwrap.dedent(re.sub(r"(?m)^ *%YAML.*", "", text.expandtabs(4)))
     text = re.sub(r"(?m)^( *[A-Za-z_][\w.]*:)(?=\S)", r"\1 ", text)  # OpenCV needs no space after a key.
     try:
         documents = [document for document in yaml.load_all(text, _Loader) if document]
     except yaml.MarkedYAMLError as error:
-        raise InputError(_syntax_fault(error)) from error
+        raise InputError(_syntax_fault(error) + hint) from error
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError("not YAML or JSON: it holds control characters or is nested too deeply") from error
     if len(documents) > 1:

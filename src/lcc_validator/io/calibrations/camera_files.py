@@ -87,8 +87,9 @@ def _kalibr(source: Source) -> Contents:
 
 
 def _kalibr_camera(entry: dict[str, Any]) -> Intrinsics:
-    if entry.get("camera_model") != "pinhole":
-        raise InputError(f"unknown lens model {entry.get('camera_model')!r} in camera_model; known: pinhole")
+    projection = str(entry.get("camera_model", "")).lower()
+    if projection != "pinhole":
+        raise InputError(f"unknown lens model {projection!r} in camera_model; known: pinhole")
     model = str(entry.get("distortion_model", ""))
     coefficients = numbers(entry.get("distortion_coeffs"), "distortion_coeffs")
     lens = make_lens("plumb_bob", ()) if model == "none" else make_lens(model, coefficients)

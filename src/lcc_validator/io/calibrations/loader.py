@@ -112,11 +112,11 @@ def _with_neighbour(contents: Contents, kind: Format, camera: str) -> Contents:
     """Add the intrinsics from the same folder, if one file there is the obvious one."""
     neighbours = _camera_files_in(contents.files[0].parent)
     candidates = [path for path, found in neighbours.items() if found is kind.companion]
-    if contents.camera_name:
-        candidates = [path for path in candidates if _camera_name(path) == contents.camera_name]
-    elif not candidates:
+    if not candidates:
         general = (camera_files.CAMERA_INFO, camera_files.KALIBR)
         candidates = [path for path, found in neighbours.items() if found in general]
+    elif contents.camera_name:
+        candidates = [path for path in candidates if _camera_name(path) == contents.camera_name]
     if len(candidates) > 1:
         names = ", ".join(path.name for path in candidates)
         return replace(contents, remark=f"{contents.remark}; several camera files lie beside it ({names})")

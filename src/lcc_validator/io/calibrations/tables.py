@@ -18,24 +18,25 @@ _OUTLIER_SIGMAS = 2
 _HEADER_WITHIN_LINES = 20
 
 
-def _bare_rows(source: Source) -> list[str]:
-    """The file's lines, if they hold numbers and nothing else."""
-    lines = [line.partition("#")[0].strip() for line in source.text.splitlines()]
-    rows = [line for line in lines if re.search(r"[^\s,;\[\]]", line)]
-    return rows if all(re.fullmatch(r"(?:[-+\d.eE\s,;\[\]]|nan|inf)+", row) for row in rows) else []
+def _bare_rows(source: Source) -> list[list[str]]:
+    """The words of each line, if the file has no keys and most of its words look like numbers."""
+    lines = [line.partition("#")[0] for line in source.text.splitlines()]
+    rows = [row for row in (re.findall(r'[^\s,;\[\]"]+', line) for line in lines) if row]
+    numeric = [bool(re.match(r"[-+.]*\d", word)) for row in rows for word in row]
+    return rows if 2 * sum(numeric) > len(numeric) and not any(":" in line for line in lines) else []
 
 
 def _bare_matrix(source: Source) -> Contents:
-    rows = [re.findall(r"[^\s,;\[\]]+", row) for row in _bare_rows(source)]
-    return Contents(transform(rows, "the matrix"), None, f"a bare matrix is taken as that tool's, which {AS_WRITTEN}")
+    remark = f"a bare matrix is taken as that tool's, which {AS_WRITTEN}"
+    return Contents(transform(_bare_rows(source), "the matrix"), None, remark)
 
 
 def _acfr_header(source: Source) -> tuple[int, str, list[str]] | None:
-    """The index of the line that names the six columns, the delimiter, and the names."""
+    """The index of the line that names the columns, the delimiter, and the names."""
     for index, line in enumerate(source.text.splitlines()[:_HEADER_WITHIN_LINES]):
         for delimiter in ",;\t":
             names = [name.strip(' "').lower() for name in line.split(delimiter)]
-            if set(AXES) <= set(names):
+            if len(set(AXES) & set(names)) > 3:
                 return index, delimiter, names
     return None
 
@@ -44,6 +45,9 @@ def _acfr_solutions(source: Source) -> np.ndarray:
     header = _acfr_header(source)
     assert header
     start, delimiter, names = header
+    for axis in AXES:
+        if names.count(axis) != 1:
+            raise InputError(f"the header must name the column {axis} once")
     solutions = []
     for line, text in enumerate(source.text.splitlines()[start + 1 :], start + 2):
         cells = [cell.strip() for cell in next(csv.reader([text[:1000]], delimiter=delimiter, skipinitialspace=True))]
@@ -88,7 +92,7 @@ def _opencalib_saved(source: Source) -> Contents:
 
 
 FORMATS = (
-    Format("livox_camera_calib extrinsic.txt", _bare_rows, _bare_matrix, camera_files.LIVOX_CAMERA),
     Format("ACFR cam_lidar_calibration CSV", _acfr_header, _acfr, camera_files.CAMERA_INFO),
     Format("OpenCalib saved result", lambda source: "* json format *" in source.text, _opencalib_saved),
+    Format("livox_camera_calib extrinsic.txt", _bare_rows, _bare_matrix, camera_files.LIVOX_CAMERA),
 )
