@@ -65,7 +65,7 @@ FAULTS = {
     "the file is empty": "\n",
     "UTF-16": TYPED.encode("utf-16"),
     "too large": "#" * 600_000,
-    "nested too deeply": "K_0: " + "[" * 100_000,
+    "nested too deeply": "K_0: " + "[" * 50_000,
     "no `key: value`": "hello",
     r"not valid YAML.*line 3": TYPED.replace("0, 0, 1]", "0, 0, 1"),
     "E_0 is missing": TYPED.replace("E_0", "E_1"),

@@ -123,9 +123,10 @@ def test_acfr_s_mean_holds_across_half_a_turn(tmp_path):
 
 
 REFUSALS = {
-    "an initial guess is not a result": (MissingExtrinsic, direct_visual("init_T_lidar_camera")),
-    "no Tr line": (MissingExtrinsic, PROJECTIONS),
-    "E_0 is missing": (MissingExtrinsic, f"K_0: {K.tolist()}\nC_0: []"),
+    "intrinsics only": (MissingExtrinsic, CAMERA_INFO),
+    "an initial guess is not a result": (InputError, direct_visual("init_T_lidar_camera")),
+    "no Tr line": (InputError, PROJECTIONS),
+    "E_0 is missing": (InputError, f"K_0: {K.tolist()}\nC_0: []"),
     "'top_lidar' to 'left_lidar', not a LiDAR to a camera": (InputError, opencalib(target="left_lidar")),
     "'camera' to 'velodyne'": (InputError, opencalib("camera", "velodyne")),
     "unknown lens model 'omnidir'": (InputError, direct_visual().replace("plumb_bob", "omnidir")),
@@ -151,8 +152,9 @@ REFUSALS = {
 @pytest.mark.parametrize("cause", REFUSALS)
 def test_refusals_name_file_and_cause(tmp_path, cause):
     kind, text = REFUSALS[cause]
-    with pytest.raises(kind, match=f"^{tmp_path}/result: .*{cause}"):
+    with pytest.raises(kind, match=f"^{tmp_path}/result: .*{cause}") as refusal:
         load_calibration(saved(tmp_path, text))
+    assert refusal.type is kind
 
 
 def test_a_damaged_file_is_read_or_refused_in_one_line(tmp_path):

@@ -59,7 +59,7 @@ def opencalib_entry(source: Source, kind: str) -> dict[str, Any]:
 
 
 def _camera_only(intrinsics: Intrinsics, camera_name: str = "") -> Contents:
-    return Contents(None, intrinsics, "it holds intrinsics only", camera_name=camera_name)
+    return Contents(None, intrinsics, "it holds intrinsics only", camera_name=camera_name, camera_only=True)
 
 
 def _camera_info(source: Source) -> Contents:
@@ -83,7 +83,7 @@ def _kalibr(source: Source) -> Contents:
         raise InputError(f"Kalibr has no LiDAR and gives intrinsics only; choose whose with --camera: {choices}")
     with blaming(chosen[0]):
         intrinsics = replace(_kalibr_camera(cameras[chosen[0]]), origin=f"({chosen[0]})")
-    return Contents(None, intrinsics, "it relates cameras and an IMU and has no LiDAR")
+    return Contents(None, intrinsics, "it relates cameras and an IMU and has no LiDAR", camera_only=True)
 
 
 def _kalibr_camera(entry: dict[str, Any]) -> Intrinsics:

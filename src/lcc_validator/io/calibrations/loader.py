@@ -28,7 +28,7 @@ class MissingIntrinsics(InputError):
 
 
 class MissingExtrinsic(InputError):
-    """The file gives no transform between a LiDAR and the camera; tf can."""
+    """The file describes a camera alone; tf can give the transform."""
 
 
 def load_calibration(
@@ -58,6 +58,8 @@ def load_contents(path: str | Path, *, intrinsics: str | Path | Intrinsics | Non
 def extrinsic_of(contents: Contents) -> np.ndarray:
     """`T_camera_lidar`, or the reason why there is none."""
     if contents.T_camera_lidar is None:
+        if not contents.camera_only:  # tf must not stand in for the result that the user meant to have judged.
+            raise InputError(contents.remark)
         raise MissingExtrinsic(f"{contents.remark}; it can serve as --intrinsics for a file with the extrinsic")
     return contents.T_camera_lidar
 

@@ -51,6 +51,8 @@ class Contents:
     """The files that were read."""
     camera_name: str = ""
     """The name by which a separate file of intrinsics belongs to this one, where the tool has such names."""
+    camera_only: bool = False
+    """Whether the format never has an extrinsic, so that its absence is no fault."""
     borrowed_intrinsics: bool = False
     """Whether the camera comes from elsewhere than the first file."""
 
