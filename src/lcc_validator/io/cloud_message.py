@@ -30,7 +30,7 @@ def decode_cloud(message: object, *, times: bool = True) -> Cloud:
 
 
 def _records(message: PointCloud2) -> np.ndarray:
-    """The points as a structured view: flat, or rows by columns if the rows are padded."""
+    """The points as a flat structured array, which is a view unless the rows are padded."""
     height, width, step = message.height, message.width, message.point_step
     check_point_count(height * width)
     dtype, size = _point_type(message), len(message.data)
@@ -38,7 +38,8 @@ def _records(message: PointCloud2) -> np.ndarray:
     if size == height * width * step or (height == 1 and size == message.row_step > width * step):
         return np.ndarray((height * width,), dtype, message.data)
     if message.row_step > width * step and size == height * message.row_step:
-        return np.ndarray((height, width), dtype, message.data, strides=(message.row_step, step))
+        rows = np.frombuffer(message.data, np.uint8).reshape(height, -1)
+        return np.ndarray((height * width,), dtype, np.ascontiguousarray(rows[:, : width * step]))
     raise InputError(f"the cloud claims {width}x{height} points of {step} bytes but holds {size} bytes")
 
 

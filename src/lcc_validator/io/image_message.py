@@ -34,6 +34,7 @@ _PACKED_YUV = {
     "yuyv": cv2.COLOR_YUV2BGR_YUY2,
 }
 _PLANAR_YUV = {"nv12": cv2.COLOR_YUV2BGR_NV12, "nv21": cv2.COLOR_YUV2BGR_NV21}
+_FREE_PADDING = 128
 
 
 def decode_image(message: object) -> np.ndarray:
@@ -91,7 +92,9 @@ def _pixels(message: RawImage, rows: int, channels: int, bits: int) -> np.ndarra
         raise InputError(f"the image is empty ({message.width}x{message.height})")
     # Home-made publishers get the step wrong, which does no harm when the data leave no room for padding.
     step = row_bytes if size == rows * row_bytes else message.step
-    if step < row_bytes or not rows * step - (step - row_bytes) <= size < (rows + 1) * step:
+    # Padding aligns rows to a power of two. Other rows of several times the pixels' bytes mean a wrong encoding.
+    mislabelled = step % row_bytes == 0 and step - row_bytes > _FREE_PADDING and step & (step - 1)
+    if mislabelled or step < row_bytes or not rows * step - (step - row_bytes) <= size < (rows + 1) * step:
         raise InputError(
             f"the image claims {message.width}x{message.height} {message.encoding} in rows of {message.step} bytes "
             f"but holds {size} bytes"

@@ -29,7 +29,9 @@ def write_image(path: Path, pixels: np.ndarray) -> None:
 
 def decode_picture(data: bytes | memoryview) -> np.ndarray:
     """The pixels as stored. An EXIF orientation is ignored, since a calibration describes the sensor's own rows."""
+    data = bytes(data)
     check_image_size(*_declared_size(data))
+    _check_complete(data)
     try:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
     except cv2.error:
@@ -62,13 +64,20 @@ def as_bytes(pixels: np.ndarray) -> np.ndarray:
         return pixels
     if pixels.dtype.kind != "u" or pixels.itemsize != 2:
         raise InputError(f"the image holds {pixels.dtype.name} values, as a depth image does, not 8 or 16 bit pixels")
-    pixels = pixels.astype(np.uint16, copy=False)
+    pixels = np.require(pixels, np.uint16, ["C", "A"])
     brightest = int(pixels.max())
     white = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
     return cv2.convertScaleAbs(pixels, alpha=255 / white)
 
 
-def _declared_size(data: bytes | memoryview) -> tuple[int, int]:
+def _check_complete(data: bytes) -> None:
+    """Some versions of OpenCV fill in the missing rows of a cut JPEG without a word."""
+    cut_jpeg = data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") <= data.rfind(b"\xff\xda")
+    if cut_jpeg or (data.startswith(b"\x89PNG") and data.rfind(b"IEND") < 0):
+        raise InputError("the picture is cut short")
+
+
+def _declared_size(data: bytes) -> tuple[int, int]:
     """Width and height by a PNG or JPEG header, where a few bytes can claim gigabytes; else zeros."""
     try:
         if data[:4] == b"\x89PNG":

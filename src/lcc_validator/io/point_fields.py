@@ -14,6 +14,9 @@ _INTENSITY_NAMES = ("intensity", "reflectivity", "reflectance", "scalar_intensit
 _RING_NAMES = ("ring", "line", "channel", "laser_id")
 _TIME_NAMES = ("time", "t", "timestamp", "offset_time", "time_offset", "time_stamp")
 _SPLIT_TIME_NAMES = ("time_sec", "time_nsec")  # Luminar
+_MAX_RING = 4096
+# So many points stay in the cache while their three coordinates are gathered.
+_CACHED_POINTS = 16384
 KNOWN_NAMES = frozenset(("x", "y", "z", *_INTENSITY_NAMES, *_RING_NAMES, *_TIME_NAMES, *_SPLIT_TIME_NAMES))
 
 
@@ -32,29 +35,38 @@ def cloud_from_records(records: np.ndarray, stamp: float | None, frame_id: str =
     missing = [axis for axis in "xyz" if axis not in columns]
     if missing:
         raise InputError(f"the cloud has no field {', '.join(missing)}")
-    ring = next((_flat(columns[name]) for name in _RING_NAMES if name in columns), None)
     time_s = _times(columns, stamp) if times else None
     xyz = _xyz([columns[axis] for axis in "xyz"])
-    return Cloud(xyz, _intensity(columns), ring, time_s, stamp or 0.0, frame_id)
+    return Cloud(xyz, _intensity(columns), _ring(columns), time_s, stamp or 0.0, frame_id)
 
 
 def _xyz(axes: Sequence[np.ndarray]) -> np.ndarray:
     x, y, z = axes
     first, second, third = (axis.__array_interface__["data"][0] for axis in axes)
-    if x.ndim == 1 and x.dtype == y.dtype == z.dtype == np.float32 and second - first == third - second > 0:
+    if x.dtype == y.dtype == z.dtype == np.float32 and second - first == third - second > 0:
         return np.lib.stride_tricks.as_strided(x, (len(x), 3), (x.strides[0], second - first), writeable=False)
-    planes = np.empty((3, *x.shape), np.float32)
+    planes = np.empty((3, len(x)), np.float32)
     with np.errstate(all="ignore"):
-        planes[0], planes[1], planes[2] = axes
-    return planes.reshape(3, -1).T
+        for start in range(0, len(x), _CACHED_POINTS):
+            block = slice(start, start + _CACHED_POINTS)
+            planes[0, block], planes[1, block], planes[2, block] = x[block], y[block], z[block]
+    return planes.T
 
 
 def _intensity(columns: Mapping[str, np.ndarray]) -> np.ndarray | None:
     """The first of the candidates that says anything: Ouster's low-rate profile leaves `intensity` at zero."""
     candidates = [columns[name] for name in _INTENSITY_NAMES if name in columns]
     if len(candidates) > 1:
-        candidates = [column for column in candidates if column[..., ::61].any()] or candidates
-    return _flat(candidates[0]) if candidates else None
+        candidates = [column for column in candidates if column[::61].any()] or candidates
+    return _native(candidates[0]) if candidates else None
+
+
+def _ring(columns: Mapping[str, np.ndarray]) -> np.ndarray | None:
+    """None also where a faulty header points at padding, which shows as a number that no laser has."""
+    column = next((columns[name] for name in _RING_NAMES if name in columns), None)
+    if column is None or (column.size and column[0] > _MAX_RING):
+        return None
+    return _native(column)
 
 
 def _times(columns: Mapping[str, np.ndarray], stamp: float | None) -> np.ndarray | None:
@@ -63,5 +75,5 @@ def _times(columns: Mapping[str, np.ndarray], stamp: float | None) -> np.ndarray
     return next((seconds_after(stamp, columns[name], name) for name in _TIME_NAMES if name in columns), None)
 
 
-def _flat(column: np.ndarray) -> np.ndarray:
-    return column.astype(column.dtype.newbyteorder("="), copy=False).reshape(-1)
+def _native(column: np.ndarray) -> np.ndarray:
+    return column.astype(column.dtype.newbyteorder("="), copy=False)

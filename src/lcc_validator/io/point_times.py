@@ -18,22 +18,21 @@ def seconds_after(stamp: float | None, values: np.ndarray, name: str) -> np.ndar
     if not values.size:
         return None
     with np.errstate(all="ignore"):
-        picks = np.linspace(0, values.size - 1, min(values.size, _SAMPLE_SIZE)).astype(np.intp)
-        sample = values[np.unravel_index(picks, values.shape)]
+        sample = values[np.linspace(0, len(values) - 1, min(len(values), _SAMPLE_SIZE)).astype(np.intp)]
         measured = sample[np.isfinite(sample) & (sample != 0)]
         convention = _convention(stamp, measured, name) if measured.size else None
         if convention is None:
             return None
         unit_s, origin = convention
         if origin == 0 and unit_s == 1:
-            return values.astype(np.float32, copy=False).reshape(-1)
+            return values.astype(np.float32, copy=False)
         seconds = np.empty(values.shape, np.float32)
         if origin == 0:
-            return np.multiply(values, np.float32(unit_s), out=seconds, dtype=np.float32, casting="unsafe").ravel()
+            return np.multiply(values, np.float32(unit_s), out=seconds, dtype=np.float32, casting="unsafe")
         np.subtract(values, origin, out=seconds, dtype=np.float64, casting="unsafe")
         if unit_s != 1:
             seconds *= np.float32(unit_s)
-        return seconds.ravel()
+        return seconds
 
 
 def _convention(stamp: float | None, measured: np.ndarray, name: str) -> tuple[float, float] | None:

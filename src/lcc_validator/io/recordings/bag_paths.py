@@ -27,6 +27,8 @@ def bag_parts(path: Path) -> list[Path]:
         return [path] if path.name.lower().endswith((".bag", ".bag.active", *_ROS2_SUFFIXES)) else []
     if (path / "metadata.yaml").is_file() and _storage_files(path):
         return [path]
+    if len(lone := _storage_files(path)) == 1:
+        return lone
     bags = [bag for bag in sorted(path.glob("*.bag")) if not bag.name.startswith(".")]
     return _split_set(bags) if len(bags) > 1 else bags
 

@@ -96,6 +96,6 @@ def _typestore(ros2: bool) -> Any:
     from rosbags.typesys import Stores, get_types_from_msg, get_typestore
 
     typestore = get_typestore(Stores.ROS2_HUMBLE if ros2 else Stores.ROS1_NOETIC)
-    if "tf2_msgs/msg/TFMessage" not in typestore.fielddefs:
+    if "tf2_msgs/msg/TFMessage" not in typestore.types:
         typestore.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", "tf2_msgs/msg/TFMessage"))
     return typestore

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
-from dataclasses import replace
+import re
 from pathlib import Path
-from typing import Sequence
+from typing import AbstractSet
 
 import numpy as np
 
@@ -17,8 +16,12 @@ from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.cloud_files import CLOUD_SUFFIXES
 from lcc_validator.io.pictures import IMAGE_SUFFIXES
 from lcc_validator.io.recordings.base import Selection
-from lcc_validator.io.recordings.file_series import Entry, FileSeries, files_by_name
+from lcc_validator.io.recordings.file_series import Entry, FileSeries, files_by_name, natural_order
 from lcc_validator.settings import Settings
+
+_TITLE = r"\W*(image|cam|cloud|lidar)\w*\W+(image|cam|cloud|lidar)\w*\W*"
+# A stamp past the year 2286 is in milliseconds or finer.
+_LAST_STAMP_S = 1e10
 
 
 class Folder(FileSeries):
@@ -29,8 +32,7 @@ class Folder(FileSeries):
         self.image_topic, self.cloud_topic = "images", "clouds"
         self.rectified = settings.images_rectified(self.image_topic)
         self.timed = (path / "times.txt").exists()
-        entries = self._entries()
-        self._index(self._with_times(entries) if self.timed else entries, settings)
+        self._index(self._entries(), settings)
 
     def stereo(self) -> tuple[Camera, np.ndarray] | None:
         if not any(pair.right_image for pair in self.pairs):
@@ -56,31 +58,43 @@ class Folder(FileSeries):
             raise InputError(f"{self.path}: no image shares its name with a cloud (the folders start with {firsts})")
         if alone := len(images.keys() ^ clouds.keys()):
             self.notes.append(f"files in images/ and clouds/ that have no partner of the same name: {alone}")
-        return [Entry(name, cloud, images.get(name), right_images.get(name)) for name, cloud in clouds.items()]
+        times = self._times(images.keys(), clouds.keys()) if self.timed else dict.fromkeys(clouds, (0.0, 0.0))
+        return [
+            Entry(name, clouds[name], images.get(name), right_images.get(name), cloud_stamp, image_stamp)
+            for name, (image_stamp, cloud_stamp) in times.items()
+            if name in clouds
+        ]
 
-    def _with_times(self, entries: Sequence[Entry]) -> list[Entry]:
+    def _times(self, images: AbstractSet[str], clouds: AbstractSet[str]) -> dict[str, tuple[float, float]]:
+        """There is a line for each pair; or for each name, if a file has been lost since."""
         path = self.path / "times.txt"
         self._used(path)
         with blaming(path):
             times = parse_times(path.read_text("utf-8-sig", "replace"))
-            paired = [entry for entry in entries if entry.image]
-            if len(times) != len(paired):
-                raise InputError(f"it has {len(times)} lines of times for {len(paired)} pairs")
-        return [replace(entry, image_stamp=image, cloud_stamp=cloud) for entry, (image, cloud) in zip(paired, times)]
+            for names in (images & clouds, images | clouds):
+                if len(names) == len(times):
+                    return dict(zip(sorted(names, key=natural_order), times))
+            raise InputError(f"it has {len(times)} lines of times for {len(images & clouds)} pairs")
 
 
 def parse_times(text: str) -> list[tuple[float, float]]:
-    """The image's and the cloud's stamp from each line; a lone number stands for both."""
-    times = []
+    """The image's and the cloud's stamp from each line. A lone number stands for both; a title may swap the two."""
+    rows: list[list[float]] = []
+    cloud_first = False
     for number, line in enumerate(text.splitlines(), 1):
-        words = line.partition("#")[0].split()
-        try:
-            values = [float(word) for word in words]
-        except ValueError:
-            values = [math.nan]
-        # Anything past the year 2286 is in milliseconds or finer.
-        if len(values) > 2 or not all(abs(value) < 1e10 for value in values):
-            raise InputError(f"line {number} is not an image's and a cloud's time in seconds: {line.strip()[:60]!r}")
-        if values:
-            times.append((values[0], values[-1]))
-    return times
+        if not rows and re.fullmatch(_TITLE, line, re.IGNORECASE):
+            cloud_first = re.match(r"\W*(cloud|lidar)", line, re.IGNORECASE) is not None
+        elif content := line.partition("#")[0].strip(" \t,;"):
+            rows.append(_seconds(content))
+            if not 0 < len(rows[-1]) == len(rows[0]) <= 2:
+                raise InputError(f"line {number} is not an image's and a cloud's time in seconds: {content[:60]!r}")
+    return [(row[-1], row[0]) if cloud_first else (row[0], row[-1]) for row in rows]
+
+
+def _seconds(content: str) -> list[float]:
+    """Nothing, unless the line is plainly seconds. A comma divides columns only where decimals have a point."""
+    try:
+        values = [float(word) for word in re.split(r"[\s,;]+" if "." in content else r"[\s;]+", content)]
+    except ValueError:
+        return []
+    return values if all(abs(value) < _LAST_STAMP_S for value in values) else []
