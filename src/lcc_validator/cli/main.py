@@ -18,6 +18,7 @@ EXIT_INTERRUPTED = 130
 # imported, which keeps `lcc --help` quick.
 VERBS = {
     "simulate": "write a simulated recording whose calibration is known exactly",
+    "bag": "write any recording as a ROS 1 bag",
 }
 
 

@@ -17,7 +17,7 @@ def build_side(build: Builder, rng: np.random.Generator) -> None:
     front = rng.uniform(3.6, 4.8)
     wall = Finish("plaster", rng.uniform(0.85, 1.1) * rng.uniform(0.9, 1.1, 3), rng.uniform(0.6, 1), 3.0)
     build.box((PITCH_M / 2, front + 1, 0), (rng.uniform(6, 7), 2, HEIGHT_M), wall)
-    for slot, x in enumerate(rng.permutation([6.0, 8.0, 10.0])):
+    for slot, x in enumerate(rng.permutation([6.0, 8.0, 10.0]).tolist()):
         if slot:
             half, finish = rng.uniform(0.35, 0.8, 2), Finish("poster", rng.uniform(0.7, 1.3, 3), 1.0)
             build.panel((x, front - 0.01, rng.uniform(1.5, 2.2)), (half[0], 0, 0), (0, 0, half[1]), finish)

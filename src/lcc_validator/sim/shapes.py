@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
@@ -26,7 +26,7 @@ SHAPE = np.dtype(
     ]
 )
 
-Vector = Sequence[float]
+Vector = Any  # three numbers, as a tuple or an array
 _UPRIGHT = ((0, 1, 0), (0, 0, 1), (1, 0, 0))
 
 

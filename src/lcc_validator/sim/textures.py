@@ -69,7 +69,7 @@ def _page(tile: np.ndarray) -> np.ndarray:
 def _paint(name: str, rng: np.random.Generator, grain: list[np.ndarray]) -> np.ndarray:
     """One tile, with its first row at the bottom."""
     tile = np.full((_SIZE, _SIZE, 4), (0.85, 0.85, 0.85, 0.5), np.float32)
-    coarse, medium, fine = (np.roll(field, rng.integers(_SIZE, size=2), (0, 1))[..., None] for field in grain)
+    coarse, medium, fine = (np.roll(field, rng.integers(_SIZE, size=2).tolist(), (0, 1))[..., None] for field in grain)
     if name == "blank":
         return tile
     if name == "clouds":
