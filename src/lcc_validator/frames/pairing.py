@@ -136,10 +136,8 @@ class Pairer:
     def poll(self, now: float) -> list[Pair]:
         """The pairs decided by this time; infinity flushes the end of a recording."""
         self.deadline = None
-        if self.settings.sync_mode != "approximate":
-            return self._by_arrival()
         pairs = []
-        while (match := self._oldest_match()) is not None:
+        while self.settings.sync_mode == "approximate" and (match := self._oldest_match()) is not None:
             image, cloud = match
             deadline = self._wait_until(image, cloud)
             if now < deadline:
@@ -153,12 +151,13 @@ class Pairer:
 
     def _add(self, stream: Stream[T], other: Stream[Any], message: Message[T]) -> list[Pair]:
         stream.add(message, self.settings.sync_slop)
+        by_stamp = self.settings.sync_mode == "approximate"
         if stream.just_jumped:
             self.jumps += 1
             self._last_cloud_stamp = None
-            if self.settings.sync_mode != "approximate" and not other.just_jumped:
+            if not by_stamp and not other.just_jumped:
                 other.waiting.clear()
-        return self.poll(message.arrival)
+        return self.poll(message.arrival) if by_stamp else self._by_arrival()
 
     def _exposure(self, image: Message[np.ndarray]) -> float:
         return image.stamp + self.settings.time_offset

@@ -6,6 +6,7 @@ import math
 from dataclasses import dataclass
 from functools import lru_cache
 
+import cv2
 import numpy as np
 
 from lcc_validator.compute.backend import Array, Backend
@@ -71,5 +72,9 @@ def scores(sums: list[float], count: int, min_points: int) -> tuple[float, float
 
 @lru_cache(maxsize=4)
 def _disc(radius_px: float) -> np.ndarray:
-    offsets = np.arange(1 - math.ceil(radius_px), math.ceil(radius_px))
-    return (np.hypot(offsets[:, None], offsets) < radius_px).astype(np.uint8)
+    """The pixels that OpenCV's 3x3 distance transform puts nearer than the radius to the middle one."""
+    half = math.ceil(1.1 * radius_px)
+    around = np.ones((2 * half + 1,) * 2, np.uint8)
+    around[half, half] = 0
+    near = cv2.distanceTransform(around, cv2.DIST_L2, 3) < radius_px
+    return near[np.ix_(near.any(axis=1), near.any(axis=0))].astype(np.uint8)
