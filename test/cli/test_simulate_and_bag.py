@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+from rosbags.rosbag1 import Reader
+
+from lcc_validator.cli.main import main
+from lcc_validator.io.calibration_file import read_calibration
+from lcc_validator.sim.rig import Rig
+
+TINY = ["--scene", "room", "--lidar", "spin16", "--size", "64x36", "--frames", "2"]
+
+
+@pytest.fixture(autouse=True)
+def in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def counts(path):
+    with Reader(path) as reader:
+        return {topic: info.msgcount for topic, info in reader.topics.items()}
+
+
+def test_a_simulated_bag_has_its_true_calibration_beside_it():
+    assert main(["simulate", "demo.bag", *TINY, "--seed", "3"]) == 0
+    assert counts("demo.bag")["/cloudpoints"] == 2 and counts("demo.bag")["/odom"] > 10
+    assert np.allclose(read_calibration("demo.yaml").T_camera_lidar, Rig(seed=3).calibration.T_camera_lidar)
+
+
+def test_only_force_replaces_a_file(tmp_path, capsys):
+    (tmp_path / "demo.yaml").write_text("mine")
+    assert main(["simulate", "demo.bag", *TINY]) == 2
+    assert "--force" in capsys.readouterr().err and not (tmp_path / "demo.bag").exists()
+    assert main(["simulate", "demo.bag", *TINY, "--force", "--no-odometry"]) == 0
+    assert "/odom" not in counts("demo.bag")
+
+
+def test_a_folder_becomes_a_bag_with_or_without_a_calibration(tmp_path, capsys):
+    assert main(["simulate", "set", *TINY, "--baseline", "0.3"]) == 0
+    assert main(["bag", "set", "set/calibration.bag", "--force"]) == 2
+    assert "is an input" in capsys.readouterr().err
+    assert main(["bag", "set", "a.bag", "--stereo"]) == 0
+    assert counts("a.bag")["/right_camera/image_raw"] == 2
+    assert (tmp_path / "a.yaml").read_text() == (tmp_path / "set/calibration.yaml").read_text()
+    (tmp_path / "set/calibration.yaml").unlink()
+    assert main(["bag", "set", "b.bag", "--every", "2"]) == 0
+    assert counts("b.bag") == {"/camera/image_raw": 1, "/cloudpoints": 1}
+    assert main(["bag", "set", "c.bag", "--calibration", "absent.yaml"]) == 2
+
+
+@pytest.mark.parametrize(
+    "words", [["a.bag", "--frames", "0"], ["a", "--period", "nan"], ["a", "--size", "9000x9000"], ["absent/a.bag"]]
+)
+def test_bad_requests_give_one_line_and_no_files(words, tmp_path, capsys):
+    assert main(["simulate", *words]) == 2
+    assert len(capsys.readouterr().err.splitlines()) == 1
+    assert not list(tmp_path.iterdir())
