@@ -119,6 +119,13 @@ class Pairer:
         self._history: deque[Message[Cloud]] = deque()
         self._last_cloud_stamp: float | None = None
 
+    def configure(self, settings: Settings) -> None:
+        """Change the settings. What one mode left unpaired is stale for another."""
+        if settings.sync_mode != self.settings.sync_mode:
+            self.images.waiting.clear()
+            self.clouds.waiting.clear()
+        self.settings = settings
+
     def add_image(self, image: Message[np.ndarray]) -> list[Pair]:
         """Take an image and return the pairs that are now decided, oldest first."""
         return self._add(self.images, self.clouds, image)

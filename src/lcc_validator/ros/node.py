@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-import ctypes
 import os
+from pathlib import Path
 from typing import Callable
 
 import rospy
 from std_srvs.srv import Trigger, TriggerRequest, TriggerResponse
 
+from lcc_validator.compute.memory import reuse_freed_memory
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 from lcc_validator.frames.throttle import Throttle
 from lcc_validator.ros.health import Health
@@ -51,9 +52,10 @@ class ValidatorNode:
 
 def main() -> int:
     """Run the node and return its exit code."""
-    _reuse_freed_memory()
+    reuse_freed_memory()
     rospy.init_node("validator_node")
-    os.chdir(os.environ.get("LCC_WORKING_DIRECTORY") or ".")  # Set by the launch file.
+    if Path(launched_from := os.environ.get("LCC_WORKING_DIRECTORY") or ".").is_dir():  # Set by the launch file.
+        os.chdir(launched_from)
     try:
         node = ValidatorNode()
     except InputError as error:
@@ -75,10 +77,3 @@ def _offer(name: str, action: Callable[[], str]) -> None:
         return response
 
     rospy.Service(name, Trigger, answer)
-
-
-def _reuse_freed_memory() -> None:
-    """Stop glibc from returning each frame's buffers to the kernel: faulting them in again costs more than the work."""
-    trim_threshold, mmap_threshold, arena_max = -1, -3, -8
-    for option, value in ((trim_threshold, 512 << 20), (mmap_threshold, 32 << 20), (arena_max, 1)):
-        ctypes.CDLL(None).mallopt(option, value)

@@ -51,7 +51,7 @@ class PairFilter(message_filters.SimpleFilter):
 
     def configure(self, settings: Settings) -> None:
         with self.lock:
-            self.pairer.settings = settings
+            self.pairer.configure(settings)
 
     def _receive(
         self,

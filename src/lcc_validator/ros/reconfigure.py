@@ -10,7 +10,7 @@ from dynamic_reconfigure.server import Server
 
 from lcc_validator.cfg import ValidatorConfig
 from lcc_validator.errors import InputError
-from lcc_validator.settings import NO_NUDGE, PARAMETERS, RESET, Settings
+from lcc_validator.settings import NO_NUDGE, PARAMETERS, RESET, STARTUP_PARAMETERS, Settings
 
 # These groups describe the rig rather than a taste, so a reset takes them back to their values at launch.
 _RIG_GROUPS = ("Pairing", "Image")
@@ -46,6 +46,8 @@ class SettingsServer(Server):
 def settings_at_launch() -> Settings:
     """The private parameters. Nudges start at zero, whatever an earlier run left on the parameter server."""
     given = rospy.get_param("~", {})
+    for name in sorted(given.keys() - {*PARAMETERS, *STARTUP_PARAMETERS, RESET.name}):
+        rospy.logwarn("%s is no parameter of this node and is ignored", name)
     for name in PARAMETERS:
         if PARAMETERS[name].choices and isinstance(given.get(name), bool):  # YAML's reading of true and false
             given[name] = str(given[name]).lower()

@@ -1,0 +1,18 @@
+"""Host memory for a process that handles the same large buffers again and again."""
+
+from __future__ import annotations
+
+import ctypes
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def reuse_freed_memory() -> None:
+    """Stop glibc from returning each frame's buffers to the kernel: faulting them in again costs more than the work.
+
+    It changes the whole process, so only a program's entry point calls it. Other C libraries are left as they are.
+    """
+    mallopt = getattr(ctypes.pythonapi, "mallopt", None)
+    if mallopt is not None:
+        for option, value in ((_M_TRIM_THRESHOLD, 512 << 20), (_M_MMAP_THRESHOLD, 32 << 20), (_M_ARENA_MAX, 1)):
+            mallopt(option, value)
