@@ -21,6 +21,7 @@ VERBS = {
     "convert": "write any tool's calibration in the form that another program takes",
     "diff": "compare two calibrations per axis",
     "simulate": "write a simulated recording whose calibration is known exactly",
+    "bag": "write any recording as a ROS 1 bag",
 }
 
 
