@@ -1,11 +1,15 @@
 # Parameters of validator_node, each at its default. Remove the # before one to change it.
 
 ## Start-up
-#calibration_file: ""  # The calibration to validate
+#calibration_file: ""  # The calibration in any known format; CameraInfo and tf if empty
+#intrinsics_file: ""  # The camera, where the calibration file or tf needs one
+#camera: ""  # Which camera, where a file holds several
 #image_topic: "/camera/image_raw"  # The camera topic
 #cloud_topic: "/cloudpoints"  # The LiDAR topic
+#camera_info_topic: ""  # The CameraInfo topic; the one beside image_topic if empty
 #fused_topic: "validator/fused_image"  # Where the overlay is published
 #info_topic: "validator/validation_info"  # Where the cues are published
+#colored_cloud_topic: "validator/colored_cloud"  # Where the coloured cloud is published
 #save_directory: ""  # Where save_calibration writes; beside calibration_file if empty
 
 ## Display

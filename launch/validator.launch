@@ -1,7 +1,8 @@
 <?xml version="1.0"?>
 <launch>
   <!-- An argument left empty takes its value from the settings file, or else its default. -->
-  <arg name="calibration_file" default="" doc="The calibration to validate"/>
+  <arg name="calibration_file" default="" doc="The calibration to validate; CameraInfo and tf if empty"/>
+  <arg name="intrinsics_file" default="" doc="The camera, where the calibration file has none"/>
   <arg name="image_topic" default="" doc="The camera topic"/>
   <arg name="cloud_topic" default="" doc="The LiDAR topic"/>
   <arg name="sync_mode" default="" doc="approximate, latest or latest_pair"/>
@@ -16,6 +17,7 @@
     <!-- roslaunch starts nodes in ~/.ros, but people type paths from where they stand. -->
     <env name="LCC_WORKING_DIRECTORY" value="$(optenv PWD)"/>
     <param name="calibration_file" type="str" value="$(arg calibration_file)" if="$(eval calibration_file != '')"/>
+    <param name="intrinsics_file" type="str" value="$(arg intrinsics_file)" if="$(eval intrinsics_file != '')"/>
     <param name="image_topic" value="$(arg image_topic)" if="$(eval image_topic != '')"/>
     <param name="cloud_topic" value="$(arg cloud_topic)" if="$(eval cloud_topic != '')"/>
     <param name="sync_mode" value="$(arg sync_mode)" if="$(eval sync_mode != '')"/>

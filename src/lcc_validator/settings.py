@@ -152,11 +152,15 @@ NO_NUDGE = {name: 0.0 for name, parameter in PARAMETERS.items() if parameter.gro
 RESET = Parameter("reset_to_defaults", False, "Reset", "Restore every tuning value to its default", live_only=True)
 
 _STARTUP = (
-    Parameter("calibration_file", "", "Start-up", "The calibration to validate"),
+    Parameter("calibration_file", "", "Start-up", "The calibration in any known format; CameraInfo and tf if empty"),
+    Parameter("intrinsics_file", "", "Start-up", "The camera, where the calibration file or tf needs one"),
+    Parameter("camera", "", "Start-up", "Which camera, where a file holds several"),
     Parameter("image_topic", "/camera/image_raw", "Start-up", "The camera topic"),
     Parameter("cloud_topic", "/cloudpoints", "Start-up", "The LiDAR topic"),
+    Parameter("camera_info_topic", "", "Start-up", "The CameraInfo topic; the one beside image_topic if empty"),
     Parameter("fused_topic", "validator/fused_image", "Start-up", "Where the overlay is published"),
     Parameter("info_topic", "validator/validation_info", "Start-up", "Where the cues are published"),
+    Parameter("colored_cloud_topic", "validator/colored_cloud", "Start-up", "Where the coloured cloud is published"),
     Parameter("save_directory", "", "Start-up", "Where save_calibration writes; beside calibration_file if empty"),
 )
 STARTUP_PARAMETERS = {parameter.name: parameter for parameter in _STARTUP}

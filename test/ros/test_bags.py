@@ -72,3 +72,9 @@ def test_the_demo_saves_an_overlay_and_ends(launch, bag, tmp_path):
     demo = launch(*TOPICS, f"bag:={bag}", f"save:={tmp_path / 'overlay.png'}", launch="demo.launch")
     assert demo.popen.wait(60) == 0
     assert cv2.imread(str(tmp_path / "overlay.png")).shape == (480, 640, 3), demo.log
+
+
+def test_lcc_runs_through_rosrun(run, shared_data, tmp_path):
+    command = run("rosrun", "lcc_validator", "lcc", "overlay", shared_data / "nuscenes_front", "--output", "pictures")
+    assert command.popen.wait(60) == 0, command.log
+    assert len(list((tmp_path / "pictures").iterdir())) == 1

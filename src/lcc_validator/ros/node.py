@@ -28,9 +28,9 @@ class ValidatorNode:
         names = {name: rospy.get_param(f"~{name}", "") or item.default for name, item in STARTUP_PARAMETERS.items()}
         settings, health = settings_at_launch(), Health()
         self._inputs = PairFilter(names["image_topic"], names["cloud_topic"], settings, health.bad_message)
-        self._rig = Rig(self._inputs.image_topic, settings)
+        self._rig = Rig(self._inputs.image_topic, self._inputs.cloud_topic, settings)
         self._throttle = Throttle(settings.render_rate_hz)
-        outputs = Outputs(names["fused_topic"], names["info_topic"])
+        outputs = Outputs(names["fused_topic"], names["info_topic"], names["colored_cloud_topic"])
         self.worker = OverlayWorker(self._rig, self._throttle, outputs, health)
         self._server = SettingsServer(settings, self._configure)
         _offer("~save_calibration", self._rig.save)

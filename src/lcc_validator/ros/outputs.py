@@ -10,8 +10,12 @@ import cv2
 import numpy as np
 import rospy
 from cv_bridge import CvBridge
-from sensor_msgs.msg import CompressedImage, Image
+from sensor_msgs.msg import CompressedImage, Image, PointCloud2, PointField
 from std_msgs.msg import Header, String
+
+from lcc_validator.io.pcd import color_fields
+
+_COLOURED_FIELDS = [PointField(name, 4 * index, PointField.FLOAT32, 1) for index, name in enumerate([*"xyz", "rgb"])]
 
 
 class _DirectImage(Image):
@@ -31,11 +35,16 @@ class _DirectImage(Image):
 class Outputs:
     """Each queue holds one picture, so a slow subscriber misses frames instead of falling behind."""
 
-    def __init__(self, fused_topic: str, info_topic: str) -> None:
+    def __init__(self, fused_topic: str, info_topic: str, cloud_topic: str) -> None:
         self._bridge = CvBridge()
         self._raw = rospy.Publisher(fused_topic, Image, queue_size=1, tcp_nodelay=True)
         self._jpeg = rospy.Publisher(f"{self._raw.resolved_name}/compressed", CompressedImage, queue_size=1)
         self._info = rospy.Publisher(info_topic, String, queue_size=10, tcp_nodelay=True)
+        self._cloud = rospy.Publisher(cloud_topic, PointCloud2, queue_size=1)
+
+    @property
+    def cloud_wanted(self) -> bool:
+        return bool(self._cloud.get_num_connections())
 
     @property
     def picture_wanted(self) -> bool:
@@ -57,3 +66,9 @@ class Outputs:
         for publisher, message in picture_messages:
             publisher.publish(message)
         self._info.publish(json.dumps(info))
+
+    def publish_cloud(self, xyz: np.ndarray, colours_bgr: np.ndarray, header: Header) -> None:
+        rows = np.column_stack([xyz, color_fields(colours_bgr)["rgb"]])
+        step = 4 * len(_COLOURED_FIELDS)
+        cloud = PointCloud2(header, 1, len(rows), _COLOURED_FIELDS, False, step, rows.nbytes, rows.tobytes(), True)
+        self._cloud.publish(cloud)

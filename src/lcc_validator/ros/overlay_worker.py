@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 import traceback
+from typing import Any
 
 import rospy
 from std_msgs.msg import Header
 
 from lcc_validator.errors import InputError
-from lcc_validator.frames.pairing import Pair
+from lcc_validator.frames.pairing import Message, Pair
 from lcc_validator.frames.records import Frame
 from lcc_validator.frames.throttle import Throttle
 from lcc_validator.overlay.pipeline import OverlayPipeline
@@ -28,7 +29,7 @@ class OverlayWorker:
 
     def __init__(self, rig: Rig, throttle: Throttle, outputs: Outputs, health: Health) -> None:
         self._rig, self._throttle, self._outputs, self._health = rig, throttle, outputs, health
-        self._pipeline = OverlayPipeline(rig.view.settings.backend, health.say_backend)
+        self._pipeline = OverlayPipeline(rig.settings.backend, health.say_backend)
         self._last: tuple[Pair, Frame] | None = None
 
     def run(self) -> None:
@@ -36,8 +37,8 @@ class OverlayWorker:
         shown, paired_at = self._rig.view, 0.0
         while not rospy.is_shutdown():
             pair, view = self._throttle.take(_POLL_S), self._rig.view
-            if view.settings.backend != self._pipeline.wanted_backend:
-                self._pipeline = OverlayPipeline(view.settings.backend, self._health.say_backend)
+            if self._rig.settings.backend != self._pipeline.wanted_backend:
+                self._pipeline = OverlayPipeline(self._rig.settings.backend, self._health.say_backend)
             if pair is not None:
                 paired_at = time.monotonic()
             elif self._last and view is not shown and time.monotonic() - paired_at > _PAUSED_S:
@@ -45,12 +46,12 @@ class OverlayWorker:
             else:
                 continue
             shown = view
-            self._attempt(pair, view)
+            self._attempt(pair)
 
-    def _attempt(self, pair: Pair, view: View) -> None:
+    def _attempt(self, pair: Pair) -> None:
         """One bad frame must not end the node."""
         try:
-            self._show(pair, view)
+            self._show(pair, self._rig.view_for(pair))
         except InputError as error:
             self._health.bad_message(str(error))
         except Exception as error:
@@ -62,14 +63,14 @@ class OverlayWorker:
         started, outputs = time.perf_counter(), self._outputs
         frame = self._decode(pair)
         overlay = self._pipeline.process(frame, view, started=started, draw=outputs.picture_wanted)
-        source = pair.image.header
-        header = Header(source.seq, rospy.Time(source.secs, source.nsecs), source.frame_id)
-        picture = overlay.picture
+        picture, header = overlay.picture, _header_of(pair.image)
         messages = [] if picture is None else outputs.picture_messages(picture, header, view.settings.jpeg_quality)
         info = self._pipeline.finish(overlay, pair.image.stamp)
         info.update(cloud_timestamp=pair.clouds[0].stamp)
         outputs.publish(messages, info)
         self._health.shown(info)
+        if outputs.cloud_wanted:
+            outputs.publish_cloud(*self._pipeline.coloured_cloud(frame, view), _header_of(pair.clouds[0]))
 
     def _decode(self, pair: Pair) -> Frame:
         """Where only the image is new, the cloud stays the same object, so its projection can be reused."""
@@ -78,3 +79,8 @@ class OverlayWorker:
         frame = Frame(pair.image.decode(), last[1].cloud if last and same_clouds else pair.cloud(), pair.stamp)
         self._last = pair, frame
         return frame
+
+
+def _header_of(message: Message[Any]) -> Header:
+    source = message.header
+    return Header(source.seq, rospy.Time(source.secs, source.nsecs), source.frame_id)

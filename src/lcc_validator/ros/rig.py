@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import threading
+import time
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
@@ -11,66 +13,122 @@ import numpy as np
 import rospy
 
 from lcc_validator.errors import InputError
+from lcc_validator.frames.pairing import Pair
 from lcc_validator.geometry.pose import disturbed, inverted
-from lcc_validator.io.calibration_file import read_calibration, write_calibration
+from lcc_validator.io.calibration_file import write_calibration
+from lcc_validator.io.calibrations.assembly import NotPublished
+from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.document import full_path
 from lcc_validator.io.mask import read_mask
 from lcc_validator.overlay.renderer import View
+from lcc_validator.ros.published_rig import LiveRig
 from lcc_validator.settings import Settings
+
+_RETRY_S = 0.3
+# For so many retries, a calibration file for rectified images may still be joined by CameraInfo's R and P.
+_RECTIFICATION_RETRIES = 10
+# The readers' messages name `lcc` flags.
+_PARAMETER_FOR_FLAG = {"--calibration": "calibration_file", "--intrinsics": "intrinsics_file", "--camera": "camera"}
 
 
 class Rig:
     """Holds the current `View`. A change that fails raises `InputError` and leaves everything as it was."""
 
-    def __init__(self, image_topic: str, settings: Settings) -> None:
-        self._image_topic = image_topic
+    def __init__(self, image_topic: str, cloud_topic: str, settings: Settings) -> None:
+        self.settings, self._mask = settings, _mask_of(settings)
+        self.view: View | None = None
+        """None while CameraInfo or tf is awaited."""
+        self._published = LiveRig(image_topic, cloud_topic)
         self._lock = threading.RLock()
-        self._settings, self._mask = settings, _mask_of(settings)
-        self.view: View
-        self.reload()
+        self._loaded: Loaded | None = None
+        self._retried_at, self._retries_left, self._waiting_for = 0.0, _RECTIFICATION_RETRIES, ""
+        try:
+            self.reload()
+        except NotPublished:
+            rospy.loginfo("waiting for CameraInfo or tf to complete the calibration")
 
     def reload(self) -> str:
-        """Read the file that `~calibration_file` names now, and say what was read."""
-        name = rospy.get_param("~calibration_file", "")
-        if not name:
-            raise InputError("no calibration is given; set calibration_file")
+        """Read the calibration as the parameters and the robot give it now, and say where it is from."""
+        file, intrinsics, camera = (
+            str(rospy.get_param(f"~{name}", "")) for name in ("calibration_file", "intrinsics_file", "camera")
+        )
         with self._lock:
-            path = full_path(Path(name))
-            self._calibration, self.path = read_calibration(path), path
+            try:
+                loaded = self._published.assemble(file, intrinsics, camera, rectified=self.rectified)
+            except InputError as error:
+                message = re.sub(r"--\w+", lambda flag: _PARAMETER_FOR_FLAG.get(flag[0], flag[0]), str(error))
+                raise (NotPublished if isinstance(error, NotPublished) else InputError)(message) from error
+            self._published.rest()
+            news, self._loaded = self._loaded is None or self._loaded.origin != loaded.origin, loaded
             self._refresh()
-            self._say_projection()
-        return f"loaded {path}"
+            if news:
+                self._say_projection()
+        return f"loaded {loaded.origin}"
+
+    def view_for(self, pair: Pair) -> View:
+        """The view, completed from CameraInfo and tf if need be: only a pair tells which two frames to look up."""
+        with self._lock:
+            published = self._published
+            published.camera = published.camera._replace(frame_id=pair.image.header.frame_id)
+            published.lidar = published.lidar._replace(frame_id=pair.clouds[0].header.frame_id)
+            if self._incomplete() and time.monotonic() - self._retried_at > _RETRY_S:
+                self._retry()
+            if self.view is None:
+                raise InputError(f"no calibration yet: {self._waiting_for}")
+            return self.view
 
     def configure(self, settings: Settings) -> None:
         with self._lock:
-            if settings.image_mask != self._settings.image_mask:
+            if settings.image_mask != self.settings.image_mask:
                 self._mask = _mask_of(settings)
-            before, self._settings = self._settings, settings
+            before, self.settings = self.settings, settings
             self._refresh()
-            if settings.image_is_rectified != before.image_is_rectified:
+            if settings.image_is_rectified != before.image_is_rectified and self._loaded:
+                self._retries_left = _RECTIFICATION_RETRIES
                 self._say_projection()
 
     def save(self) -> str:
         """Write the calibration with the nudge applied as a new file, and return its path."""
         with self._lock:
-            in_use, calibration = self.view.calibration.T_camera_lidar, self._calibration
+            if self.view is None or self._loaded is None:
+                raise InputError("there is no calibration yet")
+            in_use, calibration = self.view.calibration.T_camera_lidar, self._loaded.calibration
             T_raw_used = calibration.T_camera_lidar @ inverted(in_use)  # undoes any rectification
-            nudged = replace(calibration, T_camera_lidar=T_raw_used @ disturbed(in_use, self._settings.nudge))
-            folder = full_path(Path(rospy.get_param("~save_directory", "") or self.path.parent))
-            target = folder / f"{self.path.stem}_{datetime.now():%Y%m%d-%H%M%S-%f}.yaml"
-            write_calibration(target, nudged, overwrite=False)
+            nudged = replace(calibration, T_camera_lidar=T_raw_used @ disturbed(in_use, self.settings.nudge))
+            source = full_path(next(iter(self._loaded.files), "calibration"))
+        folder = full_path(Path(rospy.get_param("~save_directory", "") or source.parent))
+        target = folder / f"{source.stem}_{datetime.now():%Y%m%d-%H%M%S-%f}.yaml"
+        write_calibration(target, nudged, overwrite=False)
         return str(target)
 
     @property
     def rectified(self) -> bool:
-        return self._settings.images_rectified(self._image_topic)
+        return self.settings.images_rectified(self._published.camera.topic)
+
+    def _incomplete(self) -> bool:
+        if self._loaded is None:
+            return True
+        return self.rectified and self._loaded.calibration.rectification is None and self._retries_left > 0
+
+    def _retry(self) -> None:
+        self._retried_at, self._retries_left = time.monotonic(), self._retries_left - 1
+        if self._loaded is not None and self._published.camera_info(self._published.camera) is None:
+            return
+        try:
+            self.reload()
+            self._retries_left = 0
+        except InputError as error:
+            self._waiting_for = str(error)
 
     def _refresh(self) -> None:
-        self.view = View(self._calibration.for_images(rectified=self.rectified), self._settings, self._mask)
+        if self._loaded is not None:
+            self.view = View(self._loaded.calibration.for_images(rectified=self.rectified), self.settings, self._mask)
 
     def _say_projection(self) -> None:
-        how = "rectified: no distortion is applied" if self.rectified else f"raw: {self._calibration.camera.lens.model}"
-        rospy.loginfo("calibration %s; images on %s are taken as %s", self.path, self._image_topic, how)
+        assert self._loaded is not None
+        lens = self._loaded.calibration.camera.lens
+        how = "rectified: no distortion is applied" if self.rectified else f"raw: {lens.model}"
+        rospy.loginfo("%s; images on %s are taken as %s", self._loaded.origin, self._published.camera.topic, how)
 
 
 def _mask_of(settings: Settings) -> np.ndarray | None:

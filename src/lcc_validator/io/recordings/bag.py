@@ -15,13 +15,14 @@ from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.pairing import Message
 from lcc_validator.geometry.camera import Camera
+from lcc_validator.io.calibrations.assembly import Sensor
 from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.cloud_message import decode_cloud
 from lcc_validator.io.image_message import decode_image
 from lcc_validator.io.recordings import bag_topics
 from lcc_validator.io.recordings.bag_part import Place
 from lcc_validator.io.recordings.bag_paths import files_of
-from lcc_validator.io.recordings.bag_rig import BagRig, Sensor
+from lcc_validator.io.recordings.bag_rig import BagRig
 from lcc_validator.io.recordings.bag_store import BagStore
 from lcc_validator.io.recordings.base import RecordedPair, Recording, Selection
 from lcc_validator.io.recordings.stamped_pairing import StampedPairing

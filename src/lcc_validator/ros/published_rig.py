@@ -1,0 +1,72 @@
+"""CameraInfo and tf as the running robot publishes them."""
+
+from __future__ import annotations
+
+import threading
+import time
+from copy import deepcopy
+from typing import Any
+
+import rospy
+from sensor_msgs.msg import CameraInfo
+from tf2_msgs.msg import TFMessage
+
+from lcc_validator.errors import InputError
+from lcc_validator.io.calibrations.assembly import PublishedRig, Sensor, camera_info_topics
+from lcc_validator.io.calibrations.tf_tree import TfTree
+
+# A link on /tf has to be watched for a while before it can count as fixed.
+_WATCH_S = 1.0
+
+
+class LiveRig(PublishedRig):
+    """Subscribes to a topic when it is first asked about, so a complete calibration file costs no traffic."""
+
+    def __init__(self, image_topic: str, cloud_topic: str) -> None:
+        super().__init__(Sensor(image_topic, ""), Sensor(cloud_topic, ""))
+        self._lock = threading.Lock()
+        self._subscribers: dict[str, rospy.Subscriber] = {}
+        self._infos: dict[str, CameraInfo] = {}
+        self._static, self._all = TfTree(history=False), TfTree(history=False)
+        self._moving_since: float | None = None
+
+    def camera_info(self, camera: Sensor) -> Any:
+        given = rospy.get_param("~camera_info_topic", "") if camera.topic == self.camera.topic else ""
+        topics = [rospy.resolve_name(given)] if given else [f"/{name}" for name in camera_info_topics(camera.topic)]
+        for topic in topics:
+            self._subscribe(topic, CameraInfo, lambda message, topic=topic: self._infos.update({topic: message}))
+        published = {name for name, _ in rospy.get_published_topics()} | self._infos.keys()
+        # The nearest topic that exists is the camera's, even while a farther one is quicker to deliver.
+        return next((self._infos.get(topic) for topic in topics if topic in published), None)
+
+    def tree(self, *, moving: bool) -> TfTree:
+        self._subscribe("/tf_static", TFMessage, self._add_static)
+        if moving:
+            self._subscribe("/tf", TFMessage, self._add_moving)
+        with self._lock:
+            if moving and self._moving_since and time.monotonic() - self._moving_since < _WATCH_S:
+                raise InputError("watching /tf for the transform")
+            return deepcopy(self._all if moving else self._static)
+
+    def rest(self) -> None:
+        """Stop reading /tf, which can be busy, unless the calibration came from there."""
+        if "/tf" in self._subscribers and not self._needs_moving_links():
+            self._subscribers.pop("/tf").unregister()
+
+    def _needs_moving_links(self) -> bool:
+        with self._lock:
+            return len(self._static.fixed_to(self.lidar.frame_id)) < len(self._all.fixed_to(self.lidar.frame_id))
+
+    def _subscribe(self, topic: str, kind: type, callback: Any) -> None:
+        if topic not in self._subscribers:
+            self._subscribers[topic] = rospy.Subscriber(topic, kind, callback)
+
+    def _add_static(self, message: TFMessage) -> None:
+        with self._lock:
+            self._static.add(message, static=True)
+            self._all.add(message, static=True)
+
+    def _add_moving(self, message: TFMessage) -> None:
+        with self._lock:
+            self._moving_since = self._moving_since or time.monotonic()
+            self._all.add(message, static=False)
