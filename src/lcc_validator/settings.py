@@ -112,6 +112,9 @@ class Settings:
     nudge_y: float = _nudge("Move the cloud left, in m", 1.0)
     nudge_z: float = _nudge("Move the cloud up, in m", 1.0)
 
+    rotation_tolerance: float = _setting(0.25, "Verdict", "Least tolerance on roll, pitch and yaw in deg", 0.01, 5.0)
+    translation_tolerance: float = _setting(0.05, "Verdict", "Least tolerance on x, y and z in m", 0.002, 1.0)
+
     backend: str = _setting("auto", "Speed", "Where the arrays are computed", choices=("auto", "cupy", "numpy"))
     render_rate_hz: float = _setting(30.0, "Speed", "Most overlays a second", 1.0, 240.0, live_only=True)
     projection_cache_ttl_sec: float = _setting(

@@ -1,0 +1,1 @@
+"""Estimating the extrinsic from edges that the cloud and the image share."""

@@ -1,0 +1,183 @@
+"""Places in a scan where the image should show an edge."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, fields
+from typing import Callable, Sequence
+
+import numpy as np
+
+from lcc_validator.alignment.neighbours import Scan, Side, lengths
+
+_MIN_STEP_M = 0.25
+_MIN_STEP_SHARE = 0.04
+_RANGE_NOISE_M = 0.06
+_HALF_BEAM_RAD = math.radians(0.04)
+_VOID_GAPS = 3.5
+_MIN_CONTRAST = 0.15
+_MIN_CREASE_ARM_M = 0.15
+_MAX_CREASE_COSINE = math.cos(math.radians(45))
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Points on edges. The last axis of each array counts them."""
+
+    xyz: np.ndarray
+    """(3, N) metres."""
+    crossing: np.ndarray
+    """(3, N): a direction that leads over the edge; where `signed`, from dark to bright."""
+    signed: np.ndarray
+    gap_rad: np.ndarray
+    """The width of the interval in which the true edge lies."""
+    weight: np.ndarray
+    """Between 0 and 1: how likely the image is to show it."""
+    point: np.ndarray
+    """The index of the scan's point beside it."""
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def select(self, which: np.ndarray) -> Edges:
+        return Edges(*(getattr(self, field.name)[..., which] for field in fields(self)))
+
+    @staticmethod
+    def joined(parts: Sequence[Edges]) -> Edges:
+        none, no_vectors = np.zeros(0, np.float32), np.zeros((3, 0), np.float32)
+        parts = [Edges(no_vectors, no_vectors, none.astype(bool), none, none, none.astype(np.intp)), *parts]
+        return Edges(*(np.concatenate([getattr(part, field.name) for part in parts], -1) for field in fields(Edges)))
+
+
+CloudEdgeSource = Callable[[Scan], Edges]
+
+
+def depth_steps(scan: Scan) -> Edges:
+    """Outlines: the last point on a surface before the beam falls on something far behind it, or on nothing."""
+    parts, range_m = [], scan.range_m
+    least_m = np.maximum(_MIN_STEP_M, _MIN_STEP_SHARE * range_m)
+    for ahead, behind, beside in scan.directions():
+        rise_m, run_up_m = range_m[ahead.index] - range_m, range_m - range_m[behind.index]
+        solid = behind.found & (np.abs(run_up_m) < least_m)
+        # A surface seen at a grazing angle also gains range quickly, but does so on both sides of a point.
+        expected_m = np.maximum(run_up_m, 0) * ahead.gap_rad / np.maximum(behind.gap_rad, 1e-6)
+        step = (rise_m > least_m + 3 * expected_m) & (behind.found | (beside is scan.across))
+        void = _faces_void(ahead, behind) & solid if beside is scan.across else np.zeros_like(step)
+        outline = step | void
+        at = np.flatnonzero(outline)
+        rays = scan.xyz[:, at] / range_m[at]
+        onward = scan.xyz[:, ahead.index[at]] / range_m[ahead.index[at]] - rays
+        crossing = np.where(void[at], rays - scan.xyz[:, behind.index[at]] / range_m[behind.index[at]], onward)
+        gap_rad = lengths(crossing)
+        # A beam that only grazes an object still returns from it, so objects look wider than they are.
+        share = np.maximum(0.5 - _HALF_BEAM_RAD / gap_rad, 0)
+        support = sum(_continues(scan, outline, at, side, ahead, behind, least_m) for side in beside)
+        smooth = solid[at] & solid[behind.index[at]]
+        weight = np.array([[0, 0.25, 0.7], [0, 0.4, 1]], np.float32)[smooth.astype(int), support]
+        xyz = (rays + crossing * share) * range_m[at]
+        parts.append(Edges(xyz, crossing, np.zeros(len(at), bool), gap_rad, weight, at).select(weight > 0))
+    return Edges.joined(parts)
+
+
+def _faces_void(ahead: Side, behind: Side) -> np.ndarray:
+    """Where several returns in a row are missing. In an irregular pattern, such as a rosette, that means nothing."""
+    even = np.abs(ahead.gap_rad - behind.gap_rad) < 0.2 * behind.gap_rad
+    if even.mean() < 0.5:
+        return np.zeros_like(even)
+    usual = behind.gap_rad < 1.5 * np.median(behind.gap_rad[even][::8])
+    return usual & (~ahead.found | (ahead.gap_rad > _VOID_GAPS * behind.gap_rad))
+
+
+def _continues(
+    scan: Scan, marked: np.ndarray, at: np.ndarray, side: Side, ahead: Side, behind: Side, within_m: np.ndarray
+) -> np.ndarray:
+    """1 where an edge goes on to one side at much the same range, as an object's does and foliage's does not."""
+    beside = side.index[at]
+    goes_on = np.zeros(len(at), bool)
+    for other in (beside, ahead.index[beside], behind.index[beside]):
+        goes_on |= marked[other] & (np.abs(scan.range_m[other] - scan.range_m[at]) < within_m[at])
+    return (goes_on & side.found[at]).astype(int)
+
+
+def reflectivity_steps(scan: Scan) -> Edges:
+    """Paint, signs and changes of material: a step in intensity on an unbroken surface."""
+    if scan.intensity is None:
+        return Edges.joined([])
+    intensity = np.maximum(np.nan_to_num(scan.intensity.astype(np.float32), posinf=0), 0)
+    if not intensity.any():
+        return Edges.joined([])
+    # The offset keeps noise among the darkest returns from counting as contrast, whatever the driver's scale.
+    level = np.log(intensity + 0.5 * np.median(intensity[intensity > 0]))
+    along, across = (level[ahead.index] - level for _, ahead in (scan.along, scan.across))
+    # Lasers differ in gain, which would draw an edge along every ring.
+    across -= (np.bincount(scan.line, across) / np.maximum(np.bincount(scan.line), 1))[scan.line] * scan.across[1].found
+    return Edges.joined([_steps(scan, along, *scan.along, scan.across), _steps(scan, across, *scan.across, scan.along)])
+
+
+def _steps(scan: Scan, jump: np.ndarray, behind: Side, ahead: Side, beside: tuple[Side, Side]) -> Edges:
+    wide = jump[behind.index] + jump + jump[ahead.index]
+    noise = 1.5 * float(np.median(np.abs(jump[::4])))
+    contrast = np.minimum(np.abs(jump + wide) / 2, 2 * np.abs(wide))
+    sign = np.sign(jump)
+    steepest = (np.abs(jump) > sign * jump[behind.index]) & (np.abs(jump) >= sign * jump[ahead.index])
+    least = max(_MIN_CONTRAST, 2.5 * noise)
+    at = np.flatnonzero((contrast > least) & steepest & (jump * wide > 0) & _unbroken(scan, behind, ahead))
+    near, far = scan.xyz[:, at], scan.xyz[:, ahead.index[at]]
+    # A beam that straddles the step returns a level in between, which places the step within the gap.
+    before, after = (np.maximum(sign[at] * jump[side.index[at]], 0) for side in (behind, ahead))
+    share = 0.5 + (after - before) / (before + after + np.abs(jump[at]))
+    crossing = (far / scan.range_m[ahead.index[at]] - near / scan.range_m[at]) * sign[at]
+    support = sum(side.found[at] & (sign[at] * wide[side.index[at]] > least) for side in beside)
+    weight = np.minimum(contrast[at] / least - 0.5, 2) / 2 * np.array([0.4, 0.7, 1], np.float32)[support]
+    return Edges(near + (far - near) * share, crossing, np.ones(len(at), bool), ahead.gap_rad[at], weight, at)
+
+
+def _unbroken(scan: Scan, behind: Side, ahead: Side) -> np.ndarray:
+    """Where a point, the one behind it and the two ahead lie on one surface."""
+    range_m = scan.range_m
+    share = behind.gap_rad / np.maximum(behind.gap_rad + ahead.gap_rad, 1e-6)
+    between_m = 1 / ((1 - share) / range_m[behind.index] + share / range_m[ahead.index])
+    flat = (np.abs(between_m - range_m) < _RANGE_NOISE_M + 0.01 * range_m) & ahead.found & behind.found
+    return flat & flat[ahead.index]
+
+
+def creases(scan: Scan) -> Edges:
+    """Corners, kerbs and the feet of walls: where two straight runs of points meet at an angle."""
+    return Edges.joined([_bends(scan, *sides) for sides in (scan.along, scan.across)])
+
+
+def _bends(scan: Scan, behind: Side, ahead: Side) -> Edges:
+    # Each run has to be long beside the range noise, so it takes more hops where points lie close together.
+    spacing_m = float(np.median((ahead.gap_rad * scan.range_m)[::8]))
+    hops = [behind.index, ahead.index]
+    for _ in range(int(np.clip(np.round(np.log2(_MIN_CREASE_ARM_M / max(spacing_m, 1e-4))), 0, 4))):
+        hops = [hop[hop] for hop in hops]
+    left, right = (scan.xyz.take(hop[hop], axis=1) - scan.xyz for hop in hops)
+    at = np.flatnonzero(-(left * right).sum(0) < _MAX_CREASE_COSINE * lengths(left) * lengths(right))
+    starts, arms, straight = [], [], np.ones(len(at), bool)
+    for side, hop in zip((behind, ahead), hops):
+        first = side.index[at]
+        start, middle, end = (scan.xyz.take(index, axis=1) for index in (first, hop[first], hop[hop[first]]))
+        arm_m = np.maximum(lengths(end - start), 1e-6)
+        arm = (end - start) / arm_m
+        offset = middle - start
+        straight &= (arm_m > _MIN_CREASE_ARM_M) & (lengths(offset - arm * (offset * arm).sum(0)) < 0.05 * arm_m)
+        straight &= (hop[first] != hop[hop[first]]) & (np.abs((arm * start).sum(0)) < 0.995 * scan.range_m[first])
+        starts.append(start)
+        arms.append(arm)
+    cosine = (arms[0] * arms[1]).sum(0)
+    kept = np.flatnonzero(straight & (np.abs(cosine) < _MAX_CREASE_COSINE))
+    at, cosine = at[kept], cosine[kept]
+    (a, b), (u, v) = (start[:, kept] for start in starts), (arm[:, kept] for arm in arms)
+    on_u, on_v = ((b - a) * u).sum(0), ((b - a) * v).sum(0)
+    corner = (a + u * (on_u - cosine * on_v) / (1 - cosine**2) + b + v * (cosine * on_u - on_v) / (1 - cosine**2)) / 2
+    here = scan.xyz[:, at]
+    miss_m = lengths(corner - here)
+    nearest = (miss_m < lengths(corner - a)) & (miss_m <= lengths(corner - b)) & (miss_m < 0.6 * lengths(b - a))
+    crossing = b / lengths(b) - a / lengths(a)
+    gap_rad = np.minimum(ahead.gap_rad[at], _RANGE_NOISE_M / scan.range_m[at])
+    weight = np.full(len(at), 0.5, np.float32)
+    return Edges(corner, crossing, np.zeros(len(at), bool), gap_rad, weight, at).select(nearest)
+
+
+CLOUD_EDGE_SOURCES: tuple[CloudEdgeSource, ...] = (depth_steps, reflectivity_steps, creases)

@@ -1,0 +1,153 @@
+"""The edges of many frames, pooled and laid out for scoring."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Sequence
+
+import numpy as np
+
+from lcc_validator.alignment.cloud_edges import Edges
+from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.image_edges import FULL_SCALE, LEVELS
+from lcc_validator.alignment.neighbours import lengths
+from lcc_validator.alignment.sweep_model import SweepModel, sweep_model
+from lcc_validator.compute.cpu import NumpyBackend
+from lcc_validator.frames.stillness import view_numbers
+from lcc_validator.geometry.camera import Camera
+from lcc_validator.geometry.projection import Projector
+from lcc_validator.geometry.visibility import hidden
+
+# An edge is read from a map whose pixels are at least this share of the interval in which it lies.
+import os
+_PIXEL_PER_GAP = float(os.environ.get("PG",0.35))
+_POSITION_NOISE_M = float(os.environ.get("PN",0.015))
+_REPEAT_RAD, _REPEAT_LOG_RANGE = 0.035, 0.15
+
+
+class Atlas:
+    """All maps of all frames in one flat array, so that one look-up serves every edge."""
+
+    def __init__(self, features: Sequence[Features]) -> None:
+        self.camera = features[0].camera
+        self.values = np.concatenate([stack.reshape(-1) for frame in features for stack in frame.maps])
+        self._heights, self._widths = np.array([stack.shape[1:] for stack in features[0].maps]).T
+        self._level_starts = np.cumsum([0] + [stack.size for stack in features[0].maps])
+
+    def pages(self, frame: np.ndarray, plane: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For each edge's map: where it starts, its width, its scale, and the greatest u and v that may be read."""
+        width, height = self._widths[level], self._heights[level]
+        start = frame * self._level_starts[-1] + self._level_starts[level] + plane * width * height
+        return start, width, *(values.astype(np.float32) for values in (0.5**level, width - 2, height - 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """Edges with all that scoring needs. The last axis of each array counts them."""
+
+    atlas: Atlas
+    sweep: SweepModel
+    xyz: np.ndarray
+    """(3, N) in the LiDAR's frame at the exposure, as far as the motion is known."""
+    drift: np.ndarray
+    """(M, 3, N): how far each edge moves for one unit of each of the sweep model's unknowns."""
+    weight: np.ndarray
+    """Negative where a signed map is to be read the other way."""
+    frame: np.ndarray
+    view: np.ndarray
+    """Frames of a standing rig share a number."""
+    plane: np.ndarray
+    finest_level: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    @property
+    def camera(self) -> Camera:
+        return self.atlas.camera
+
+    def select(self, which: np.ndarray) -> Evidence:
+        """The edges of a mask or of rising indices."""
+        at = np.flatnonzero(which) if which.dtype == bool else which
+        return replace(self, **{field.name: getattr(self, field.name).take(at, -1) for field in fields(self)[2:]})
+
+    def sample(self, count: int) -> Evidence:
+        """At most this many edges, always the same ones, favouring the weighty."""
+        return self if len(self) <= count else self.select(np.sort(self._by_priority[:count]))
+
+    @cached_property
+    def _by_priority(self) -> np.ndarray:
+        luck = np.random.default_rng(0).random(len(self))
+        return np.argsort(luck / (np.abs(self.weight) * 0.7**self.finest_level) ** 2)
+
+    def pages(self, level: int) -> tuple[np.ndarray, ...]:
+        return self.atlas.pages(self.frame, self.plane, np.maximum(self.finest_level, level))
+
+    def at_exposure(self, motion: np.ndarray) -> np.ndarray:
+        """The edges (..., 3, N) for values (..., M) of the sweep's unknowns."""
+        return self.xyz + np.tensordot(motion.astype(np.float32), self.drift, 1) if motion.any() else self.xyz
+
+    def in_camera(self, T_camera_lidar: np.ndarray, motion: np.ndarray) -> np.ndarray:
+        """(K, 3, N) optical-frame points for K extrinsics (K, 4, 4) with their sweep unknowns (K, M)."""
+        pose = T_camera_lidar.astype(np.float32)
+        return pose[:, :3, :3] @ self.at_exposure(motion) + pose[:, :3, 3:]
+
+    def pixels(self, T_camera_lidar: np.ndarray, margin_px: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Where the edges land under one extrinsic, and whether that is within a margin around the image."""
+        assert self.camera.size is not None
+        u, v, seen = self.camera.project(np, *self.in_camera(T_camera_lidar[None], np.zeros(0))[0])
+        with np.errstate(invalid="ignore"):
+            for values, side in zip((u, v), self.camera.size):
+                seen = seen & (values > -margin_px) & (values < side + margin_px)
+        return u, v, seen
+
+
+def pool(features: Sequence[Features], T_camera_lidar: np.ndarray, atlas: Atlas | None = None) -> Evidence:
+    """Join the edges of frames from one camera, for extrinsics near the given one."""
+    atlas = atlas or Atlas(features)
+    edges = Edges.joined([frame.edges for frame in features])
+    frame = np.repeat(np.arange(len(features)), [len(frame.edges) for frame in features])
+    views = view_numbers([frame.glance for frame in features])
+    sweep, xyz, drift = sweep_model(features, views, T_camera_lidar)
+    du, dv = _image_direction(atlas.camera, T_camera_lidar, edges)
+    vertical = np.abs(dv) > np.abs(du)
+    sign = np.where(edges.signed & (np.where(vertical, dv, du) < 0), -1, 1)
+    weight = (edges.weight * sign / _repeats(edges, frame, views) / FULL_SCALE).astype(np.float32)
+    pixel_px = np.maximum(np.hypot(edges.gap_rad * _PIXEL_PER_GAP, _POSITION_NOISE_M / lengths(xyz)) * atlas.camera.fx, 1)
+    finest_level = np.minimum(np.round(np.log2(pixel_px)), LEVELS - 1).astype(np.intp)
+    return Evidence(atlas, sweep, xyz, drift, weight, frame, views[frame], 2 * edges.signed + vertical, finest_level)
+
+
+def _repeats(edges: Edges, frame: np.ndarray, views: np.ndarray) -> np.ndarray:
+    """In how many frames each edge is seen again, so that a view counts once however long the rig stood before it.
+
+    What moves through the view is new evidence each time; but so, seemingly, is noise, hence the geometric mean.
+    """
+    frames_in_view = np.bincount(views)[views][frame]
+    if views.max() + 1 == len(views):
+        return frames_in_view
+    range_m = lengths(edges.xyz)
+    steps = np.vstack([edges.xyz / range_m / _REPEAT_RAD, np.log(range_m) / _REPEAT_LOG_RANGE]).astype(np.int64) + 128
+    place = 256 ** np.arange(5) @ np.vstack([steps, views[frame]])
+    places, counts = np.unique(np.unique(place * len(views) + frame) // len(views), return_counts=True)
+    return np.sqrt(frames_in_view * counts[np.searchsorted(places, place)])
+
+
+def _image_direction(camera: Camera, T_camera_lidar: np.ndarray, edges: Edges) -> tuple[np.ndarray, np.ndarray]:
+    pose = T_camera_lidar.astype(np.float32)
+    step = edges.crossing * (0.005 * lengths(edges.xyz) / np.maximum(lengths(edges.crossing), 1e-9))
+    (u, v, _), (u1, v1, _) = (camera.project(np, *(pose[:3, :3] @ xyz + pose[:3, 3:])) for xyz in (edges.xyz, edges.xyz + step))
+    with np.errstate(invalid="ignore"):
+        return np.nan_to_num(u1 - u), np.nan_to_num(v1 - v)
+
+
+def visible_edges(features: Sequence[Features], T_camera_lidar: np.ndarray) -> np.ndarray:
+    """For each pooled edge, whether the camera's view of it is clear."""
+    projector, parts = Projector(NumpyBackend(), features[0].camera), []
+    for frame in features:
+        projection = projector.project(np.concatenate([frame.edges.xyz.T, frame.surface]), T_camera_lidar)
+        covered = projection.source[hidden(projector.backend, projector.camera, projection)]
+        parts.append(np.ones(len(frame.edges), bool))
+        parts[-1][covered[covered < len(frame.edges)]] = False
+    return np.concatenate(parts)

@@ -1,0 +1,127 @@
+"""What is kept of a frame: its edges, found once and good for any extrinsic within the search range."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import lru_cache
+
+import cv2
+import numpy as np
+
+from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES, CloudEdgeSource, Edges
+from lcc_validator.alignment.image_edges import ImageEdgeSource, edge_maps, gradients
+from lcc_validator.alignment.neighbours import Scan, lengths, make_scan
+from lcc_validator.frames.accumulation import thinned
+from lcc_validator.frames.motion import Twist
+from lcc_validator.frames.stillness import Glance, glance
+from lcc_validator.frames.sweep import Sweep, heading_rad, sweep_of
+from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.geometry.camera import Calibration, Camera
+from lcc_validator.geometry.pose import inverted
+
+_VIEW_MARGIN_RAD = math.radians(14)
+_NEAREST_M = 0.7
+_MIN_POINTS = 100
+_MAX_SURFACE_POINTS = 40_000
+_MAX_EDGES = 20_000
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """How features are found. Images are reduced to the focal length and the pixel count given here, never enlarged."""
+
+    image_edges: ImageEdgeSource = gradients
+    cloud_edges: tuple[CloudEdgeSource, ...] = CLOUD_EDGE_SOURCES
+    max_focal_px: float = 750.0
+    max_pixels: int = 900_000
+    max_points: int = 500_000
+    mask: np.ndarray | None = None
+    """Of the image's size; zero where the robot blocks the view."""
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """One frame's evidence: a few megabytes, and picklable."""
+
+    camera: Camera
+    """The camera of the finest map."""
+    maps: tuple[np.ndarray, ...]
+    """See `image_edges.edge_maps`."""
+    edges: Edges
+    """In the LiDAR's frame, as measured."""
+    edge_time_s: np.ndarray
+    """When each edge was measured, on the clock of `sweep`."""
+    surface: np.ndarray
+    """(N, 3): points around the view, which may hide edges from the camera."""
+    sweep: Sweep
+    twist: Twist | None
+    """How the LiDAR was moving; None where that is not known."""
+    glance: Glance
+    name: str = ""
+
+
+def extract(frame: Frame, calibration: Calibration, twist: Twist | None = None, how: Extraction | None = None) -> Features:
+    """Find a frame's features. The calibration only has to be right within about 10 degrees and 30 cm."""
+    how = how or Extraction()
+    camera, T_camera_lidar = calibration.camera.fitted_to(frame.size), calibration.T_camera_lidar
+    small = _reduced(camera, how)
+    image = _resized(frame.image, small)
+    cloud = thinned(_around_view(frame.cloud, camera, T_camera_lidar), how.max_points)
+    sweep, time_s = sweep_of(cloud, frame.stamp, heading_rad(T_camera_lidar))
+    edges, edge_time_s = _cloud_edges(replace(cloud, time_s=time_s), T_camera_lidar, how.cloud_edges)
+    maps = edge_maps(*how.image_edges(image), _usable(how.mask, small))
+    surface = thinned(Cloud(cloud.xyz), _MAX_SURFACE_POINTS).xyz
+    return Features(small, maps, edges, edge_time_s, surface, sweep, twist, glance(image), frame.name)
+
+
+def _reduced(camera: Camera, how: Extraction) -> Camera:
+    assert camera.size is not None
+    width, height = camera.size
+    scale = min(how.max_focal_px / camera.fx, math.sqrt(how.max_pixels / (width * height)))
+    return camera if scale > 0.9 else camera.resized((max(round(width * scale), 1), max(round(height * scale), 1)))
+
+
+def _resized(image: np.ndarray, camera: Camera) -> np.ndarray:
+    return image if image.shape[1::-1] == camera.size else cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA)
+
+
+def _usable(mask: np.ndarray | None, camera: Camera) -> np.ndarray | None:
+    if mask is None:
+        return None
+    return cv2.erode(_resized((mask > 0).astype(np.uint8), camera), np.ones((7, 7), np.uint8)) > 0
+
+
+def _around_view(cloud: Cloud, camera: Camera, T_camera_lidar: np.ndarray) -> Cloud:
+    """The real returns that some extrinsic within the search range would bring into the image."""
+    cos_across, sin_up = _view_bounds(camera)
+    with np.errstate(all="ignore"):
+        points = np.ascontiguousarray(cloud.xyz.T)
+        x, y, z = (points[0] * a + points[1] * b + points[2] * c + d for a, b, c, d in T_camera_lidar[:3].tolist())
+        range_m, level_m = lengths(points), np.sqrt(x * x + z * z)
+        near_view = (z >= cos_across * level_m) & (y * y <= sin_up**2 * (level_m * level_m + y * y))
+        return cloud.select(np.flatnonzero(near_view & (range_m > _NEAREST_M) & (range_m < 1e4)))
+
+
+@lru_cache(maxsize=8)
+def _view_bounds(camera: Camera) -> tuple[float, float]:
+    """The cosine of the widest angle to the side that is kept, and the sine of the widest up or down."""
+    assert camera.size is not None
+    rays = camera.rays(*np.meshgrid(*(np.linspace(0, side, 65) for side in camera.size))).reshape(-1, 3)
+    x, y, z = rays[np.isfinite(rays[:, 0])].T
+    across, up = np.abs(np.arctan2(x, z)).max(initial=0), np.arcsin(np.abs(y).max(initial=0))
+    return math.cos(min(across + _VIEW_MARGIN_RAD, math.pi)), math.sin(min(up + _VIEW_MARGIN_RAD, math.pi / 2))
+
+
+def _cloud_edges(
+    cloud: Cloud, T_camera_lidar: np.ndarray, sources: tuple[CloudEdgeSource, ...]
+) -> tuple[Edges, np.ndarray]:
+    if len(cloud) < _MIN_POINTS:
+        return Edges.joined([]), np.zeros(0, np.float32)
+    viewpoint = np.zeros(3, np.float32)
+    scan = make_scan(cloud, viewpoint, heading_rad(T_camera_lidar))
+    edges = Edges.joined([source(scan) for source in sources])
+    if len(edges) > _MAX_EDGES:
+        edges = edges.select(np.sort(np.argsort(-edges.weight, kind="stable")[:_MAX_EDGES]))
+    assert scan.time_s is not None
+    return replace(edges, xyz=edges.xyz + viewpoint[:, None]), scan.time_s[edges.point]

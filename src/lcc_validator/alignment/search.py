@@ -1,0 +1,119 @@
+"""Finding the extrinsic that the edges favour, and its rivals."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass, replace
+from typing import Sequence
+
+import numpy as np
+
+from lcc_validator.alignment.climb import Guesses, Landscape, climb
+from lcc_validator.alignment.evidence import Evidence, pool, visible_edges
+from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.image_edges import LEVELS
+from lcc_validator.alignment.score import score_poses
+from lcc_validator.compute.backend import Backend
+from lcc_validator.compute.cpu import NumpyBackend
+from lcc_validator.geometry.pose import disturbed, pose_error
+
+MIN_EDGES = 50
+# Ten degrees, and the turn that 30 cm looks like at 8 m.
+_GRID_REACH_DEG = 12.5
+_GRID_STEP_PX = 1.7
+_GRID_STEP_DEG = (1.0, 2.0)
+_GRID_EDGES = 4_000
+# For each level, from coarse to fine: how many guesses are climbed, and on how many edges.
+_FUNNEL = ((3, 32, 4_000), (2, 20, 6_000), (1, 8, 10_000))
+_RESTART_M = (0.15, 0.35)
+_FINALISTS, _FINALIST_EDGES = 4, 20_000
+_FINAL_EDGES = 100_000
+_SAME_PEAK = np.array([0.1] * 3 + [0.02] * 3)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """The peaks of the score, best first, and the edges in view at the best."""
+
+    evidence: Evidence
+    peaks: Guesses
+
+    @property
+    def T_camera_lidar(self) -> np.ndarray:
+        return self.peaks.poses[0]
+
+
+def estimate(
+    features: Sequence[Features], start: np.ndarray, *, wide: bool = True, backend: Backend | None = None
+) -> Estimate | None:
+    """Estimate T_camera_lidar; None where there are hardly any edges in view.
+
+    A wide search covers 10 degrees and 30 cm around the start. Otherwise the start is taken to be an earlier estimate,
+    which is followed by up to a degree or so, at a fraction of the cost.
+    """
+    evidence = pool(features, start)
+    if len(evidence) < MIN_EDGES:
+        return None
+    guesses = Guesses.at(start[None], evidence)
+    near_start = climb(evidence.sample(_FUNNEL[-1][2]), 1, guesses, tether=start)
+    guesses = _grid_peaks(backend or NumpyBackend(), evidence, start) if wide else guesses
+    for level, count, edges in _FUNNEL:
+        guesses = _distinct(climb(evidence.sample(edges), level, guesses[:count], 6, 0.1, start), 2**level)
+    guesses = _distinct(Guesses.joined([guesses, near_start]))
+
+    best = guesses.poses[0]
+    evidence = pool(features, best, evidence.atlas)
+    evidence = evidence.select(visible_edges(features, best) & evidence.pixels(best, 0.05 * evidence.camera.fx)[2])
+    if len(evidence) < MIN_EDGES:
+        return None
+    starts = [guesses[:5], near_start, *([_restarts(evidence, guesses[:1], start)] if wide else [])]
+    return _finish(evidence.sample(_FINAL_EDGES), Guesses.joined(starts), start)
+
+
+def _grid_peaks(backend: Backend, evidence: Evidence, start: np.ndarray) -> Guesses:
+    """The local maxima of the coarsest score over rotations, best first."""
+    step_deg = np.clip(math.degrees(_GRID_STEP_PX * 2 ** (LEVELS - 1) / evidence.camera.fx), *_GRID_STEP_DEG)
+    # Roll moves the pixels of all but a fisheye's rim less than pitch and yaw do.
+    ticks = [step * np.arange(-(_GRID_REACH_DEG // step), _GRID_REACH_DEG // step + 1) for step in (1.5 * step_deg, step_deg, step_deg)]
+    turns = np.stack(np.meshgrid(*ticks, indexing="ij"), -1)
+    inside = np.linalg.norm(turns, axis=-1) <= _GRID_REACH_DEG
+    poses = np.array([disturbed(start, (*turn, 0, 0, 0)) for turn in turns[inside]])
+    scores = np.full(inside.shape, -np.inf)
+    scores[inside] = score_poses(backend, evidence.sample(_GRID_EDGES), LEVELS - 1, poses)
+    padded = np.pad(scores, 1, constant_values=-np.inf)
+    around = [np.roll(padded, shift, axis)[1:-1, 1:-1, 1:-1] for axis in range(3) for shift in (-1, 1)]
+    peaks = np.flatnonzero((scores >= np.max(around, axis=0))[inside])
+    return Guesses.at(poses[peaks[np.argsort(-scores[inside][peaks], kind="stable")]], evidence)
+
+
+def _restarts(evidence: Evidence, best: Guesses, start: np.ndarray) -> Guesses:
+    """The best few peaks reached from shifted positions, each with the turn that hides its shift best."""
+    metric = Landscape(evidence.sample(_GRID_EDGES), 0, best).metric[0]
+    shifts = np.array([sign * size * axis for sign, size, axis in itertools.product((1, -1), _RESTART_M, np.eye(3))])
+    turns = -np.linalg.solve(metric[:3, :3], metric[:3, 3:6] @ shifts.T).T
+    guesses = best[[0] * len(shifts)].moved(np.hstack([turns, shifts, np.zeros((len(shifts), len(metric) - 6))]))
+    return _distinct(climb(evidence.sample(_FUNNEL[1][2]), 1, guesses, 8, 0.1, start), 2)[:_FINALISTS]
+
+
+def _finish(evidence: Evidence, starts: Guesses, tether: np.ndarray) -> Estimate:
+    few = evidence.sample(_FINALIST_EDGES)
+    guesses = _distinct(climb(few, 1, _distinct(starts), 4, 0.1, tether))
+    guesses = _distinct(climb(few, 0, guesses, 8, 0.05, tether))
+    scale = evidence.sweep.narrowing(guesses.motion[0])
+    evidence = replace(evidence, drift=evidence.drift * scale.astype(np.float32)[:, None, None])
+    guesses = replace(guesses, motion=guesses.motion / scale)
+    # The last climb is free of the tether and goes on to the very top, so that the start leaves no trace.
+    best = guesses[:1]
+    for _ in range(2):
+        best = climb(evidence, 0, best, 12, 0.005)
+    return Estimate(evidence, Guesses.joined([best, guesses[1:]]))
+
+
+def _distinct(guesses: Guesses, coarseness: float = 1.0) -> Guesses:
+    """Best first, without those that have reached the same peak as a better one."""
+    guesses, kept = guesses.best_first(), [0]
+    for index, pose in enumerate(guesses.poses):
+        if all((np.abs(pose_error(pose, guesses.poses[other])) > coarseness * _SAME_PEAK).any() for other in kept):
+            kept.append(index)
+    return guesses[kept]

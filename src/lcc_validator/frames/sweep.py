@@ -1,0 +1,72 @@
+"""When each point of a scan was measured, relative to the exposure."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+
+from lcc_validator.frames.records import Cloud
+
+# Nearly every spinning LiDAR turns clockwise, seen from above, and most at 10 Hz.
+_USUAL_S_PER_RAD = -0.1 / (2 * math.pi)
+_LONGEST_SWEEP_S = 0.3
+_AHEAD_RAD = math.radians(10)
+
+
+@dataclass(frozen=True)
+class Sweep:
+    """What is known of a scan's timing.
+
+    Where the stamps cannot say when the exposure was, it is taken to be when the sweep passed the camera's axis, as on
+    rigs whose LiDAR triggers the camera.
+    """
+
+    has_times: bool
+    """The driver gave each point a time. Otherwise times are guessed from azimuth, up to a factor."""
+    stamped_exposure_s: float | None
+    """The exposure on the points' clock according to the stamps, if the points have times."""
+    heading_rad: float
+    passing_s: float
+    """When the sweep passed `heading_rad`."""
+    s_per_rad: float
+    """Zero for a pattern that does not sweep."""
+    accumulated: bool = False
+    """Many sweeps were merged, which is only done while standing."""
+
+    def passing(self, heading_rad: float) -> float:
+        """When the sweep passed a heading near its own."""
+        return self.passing_s + self.s_per_rad * math.remainder(heading_rad - self.heading_rad, 2 * math.pi)
+
+
+def sweep_of(cloud: Cloud, exposure_stamp: float | None, heading_rad: float) -> tuple[Sweep, np.ndarray]:
+    """A scan's timing, and a time for each of its points, which must all be real returns."""
+    azimuth = azimuth_from(cloud.xyz[:, 0], cloud.xyz[:, 1], heading_rad)
+    time_s = cloud.time_s
+    if time_s is None or not len(cloud) or not np.isfinite(time_s).all() or time_s.min() == time_s.max():
+        return Sweep(False, None, heading_rad, 0.0, _USUAL_S_PER_RAD), azimuth * np.float32(_USUAL_S_PER_RAD)
+    exposure_s = None if exposure_stamp is None else exposure_stamp - cloud.stamp
+    accumulated = bool(time_s.max() - time_s.min() > _LONGEST_SWEEP_S)
+    return Sweep(True, exposure_s, heading_rad, *_passing(azimuth, time_s), accumulated), time_s
+
+
+def _passing(azimuth: np.ndarray, time_s: np.ndarray) -> tuple[float, float]:
+    """When azimuth zero was passed and how quickly, or the middle of the scan where time does not follow azimuth."""
+    ahead = np.flatnonzero(np.abs(azimuth) < _AHEAD_RAD)
+    if len(ahead) > 10 and azimuth[ahead].std() > 0:
+        slope, passing_s = np.polyfit(azimuth[ahead].astype(float), time_s[ahead].astype(float), 1)
+        if np.std(time_s[ahead] - slope * azimuth[ahead]) < 0.1 * time_s.std():
+            return float(passing_s), float(slope)
+    return float(np.median(time_s)), 0.0
+
+
+def heading_rad(T_camera_lidar: np.ndarray) -> float:
+    """The azimuth of the camera's axis in the LiDAR's frame."""
+    return math.atan2(T_camera_lidar[2, 1], T_camera_lidar[2, 0])
+
+
+def azimuth_from(x: np.ndarray, y: np.ndarray, heading_rad: float) -> np.ndarray:
+    """Angles about the LiDAR's z axis, counted from a heading, between -pi and pi."""
+    cos, sin = math.cos(heading_rad), math.sin(heading_rad)
+    return np.arctan2(y * cos - x * sin, x * cos + y * sin)

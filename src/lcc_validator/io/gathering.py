@@ -1,0 +1,119 @@
+"""Picking the frames of a recording that are worth judging, and finding their features."""
+
+from __future__ import annotations
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Callable, Iterable, Iterator, TypeVar
+
+import numpy as np
+
+from lcc_validator.alignment.features import Extraction, Features, extract
+from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.accumulation import merged
+from lcc_validator.frames.coverage import fills_in
+from lcc_validator.frames.motion import STANDING, Twist
+from lcc_validator.frames.records import Cloud
+from lcc_validator.frames.scan_matching import MAX_INTERVAL_S, stood_still, twist_between
+from lcc_validator.frames.stillness import Glance, glance, informative
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.io.recording import RecordedPair, Recording
+
+T = TypeVar("T")
+Progress = Callable[[Iterator[T], int], Iterable[T]]
+"""Wraps an iterator of known length, as a progress bar does."""
+
+MAX_FRAMES = 50
+_LOOKED_AT_PER_FRAME = 2
+_PER_VIEW, _PER_ACCUMULATED_VIEW = 12, 3
+_MAX_SCANS, _MAX_ACCUMULATED_POINTS = 60, 1_200_000
+# More threads would only wait for Python's lock, each holding a decoded frame.
+_THREADS = min(os.cpu_count() or 1, 4)
+
+
+def gather(
+    recording: Recording,
+    calibration: Calibration,
+    how: Extraction | None = None,
+    max_frames: int = MAX_FRAMES,
+    progress: Progress = lambda items, count: items,
+) -> list[Features]:
+    """The features of the most informative frames, in recorded order. The calibration is for the images as they are."""
+    source = _Source(recording, calibration, how)
+    with ThreadPoolExecutor(_THREADS, "lcc-gather") as threads:
+        pairs = recording.pairs
+        if len(pairs) > max_frames or source.fills_in:
+            pairs = recording.spread(_LOOKED_AT_PER_FRAME * max_frames)
+            seen = [(pair, look) for pair, look in zip(pairs, threads.map(source.glance, pairs)) if look]
+            per_view = _PER_ACCUMULATED_VIEW if source.fills_in else _PER_VIEW
+            pairs = [seen[index][0] for index in informative([look for _, look in seen], max_frames, per_view)]
+        features = [found for found in progress(threads.map(source.features, pairs), len(pairs)) if found]
+    if not features:
+        raise InputError(next(iter(recording.skipped)))
+    return features
+
+
+class _Source:
+    """Reads one recording, on any thread."""
+
+    def __init__(self, recording: Recording, calibration: Calibration, how: Extraction | None) -> None:
+        self.recording, self.calibration, self.how = recording, calibration, how
+        self.trajectory = recording.trajectory()
+        middle = len(recording.clouds) // 2
+        earlier, later = self._cloud(middle - 1), self._cloud(middle)
+        self.fills_in = earlier is not None and later is not None and fills_in(earlier, later)
+
+    def glance(self, pair: RecordedPair) -> Glance | None:
+        try:
+            return glance(pair.image.decode())
+        except InputError as error:
+            self.recording.skip(str(error))
+            return None
+
+    def features(self, pair: RecordedPair) -> Features | None:
+        frame = self.recording.frame(replace(pair, clouds=pair.clouds[:1]))
+        if frame is None:
+            return None
+        twist = self._twist(pair.cloud_index, frame.cloud)
+        if self.fills_in and (twist is None or twist.standing):
+            scans = self._while_standing(pair.cloud_index, frame.cloud)
+            frame, twist = replace(frame, cloud=merged(scans)), STANDING if len(scans) > 1 else twist
+        with blaming(f"{self.recording.path}: frame {pair.name}"):
+            return extract(frame, self.calibration, twist, self.how)
+
+    def _twist(self, index: int, cloud: Cloud) -> Twist | None:
+        """From recorded poses where there are any, else from a neighbouring scan."""
+        if not self.recording.timed:
+            return None
+        middle_s = 0.0 if cloud.time_s is None or not len(cloud) else float(np.median(np.nan_to_num(cloud.time_s[::50])))
+        twist = self.trajectory.twist_at(cloud.stamp + middle_s) if self.trajectory else None
+        clouds = self.recording.clouds
+        for other in (index + 1, index - 1):
+            if twist is None and 0 <= other < len(clouds) and abs(clouds[other].stamp - cloud.stamp) <= MAX_INTERVAL_S:
+                neighbour = self._cloud(other)
+                twist = None if neighbour is None else twist_between(cloud, neighbour)
+        return twist
+
+    def _while_standing(self, index: int, cloud: Cloud) -> list[Cloud]:
+        """A scan, and those around it that were taken from the same pose."""
+        reach = min(_MAX_SCANS, _MAX_ACCUMULATED_POINTS // max(len(cloud), 1)) // 2
+        scans = [cloud]
+        for way in (1, -1):
+            unchecked: list[Cloud] = []
+            for step in range(1, reach + 1):
+                scan = self._cloud(index + way * step)
+                unchecked += [] if scan is None else [scan]
+                # Matching every scan would take longer than all the rest.
+                if unchecked and (scan is None or step % 5 == 0 or step == reach):
+                    if not stood_still(cloud, unchecked[-1]):
+                        break
+                    scans, unchecked = scans + unchecked, []
+        return scans
+
+    def _cloud(self, index: int) -> Cloud | None:
+        """A cloud that only helps, so it does no harm if it is missing or damaged."""
+        try:
+            return self.recording.clouds[index].decode() if 0 <= index < len(self.recording.clouds) else None
+        except InputError:
+            return None

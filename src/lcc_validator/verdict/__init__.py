@@ -1,0 +1,1 @@
+"""From an estimate to a verdict: uncertainty, controls, the rule and findings."""

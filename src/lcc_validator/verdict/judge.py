@@ -1,0 +1,89 @@
+"""Judging a calibration against the estimate that the data give."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Sequence
+
+import numpy as np
+
+from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.search import Estimate, estimate
+from lcc_validator.compute.backend import Backend
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.geometry.pose import AXES, disturbed, pose_error
+from lcc_validator.settings import Settings
+from lcc_validator.verdict.result import Result
+from lcc_validator.verdict.rule import CAP_FLOORS, floors, none_judged, rule, tolerance_of
+from lcc_validator.verdict.uncertainty import Scrutiny
+
+# In standard deviations: how clearly a known error must lose on held-out evidence.
+_MIN_CONTROL = 1.5
+_NO_EDGES = (
+    "the LiDAR has too few edges in the camera's view",
+    "Record objects with clear outlines in front of both sensors, and check which way the transform maps.",
+)
+_NO_AGREEMENT = (
+    "no extrinsic within 10 deg and 30 cm lines the edges up clearly better than others do",
+    "Record more views with poles, corners and markings in good light. If these have them, the calibration is far off, "
+    "or the images and clouds do not belong together.",
+)
+_ASSUMED_EXPOSURE = (
+    "The exposure was taken to be when the sweep passed the camera's axis. If it was not and the rig moved, each 10 ms "
+    "reads as 1 cm along the direction of travel for each m/s: record while standing, or with per-point times."
+)
+
+
+def judge(
+    features: Sequence[Features],
+    calibration: Calibration,
+    settings: Settings | None = None,
+    *,
+    asked: tuple[str, ...] = AXES,
+    previous: np.ndarray | None = None,
+    backend: Backend | None = None,
+) -> Result:
+    """The verdict on a calibration. With a `previous` trusted estimate, that is tracked instead of searching widely."""
+    start = calibration.T_camera_lidar if previous is None else previous
+    found = estimate(features, start, wide=previous is None, backend=backend) if features else None
+    result = assess(found, calibration, settings)
+    return replace(result, asked=asked, evidence={"frames": len(features), **result.evidence})
+
+
+def assess(found: Estimate | None, calibration: Calibration, settings: Settings | None = None) -> Result:
+    """Test an estimate, and judge a calibration against it if it holds up."""
+    if found is None:
+        return Result(calibration, none_judged(*_NO_EDGES))
+    scrutiny, floor = Scrutiny(found), floors(settings or Settings())
+    if not scrutiny.stands_out:
+        return Result(calibration, none_judged(*_NO_AGREEMENT), evidence=scrutiny.summary(), estimate=found)
+
+    error, covariance = pose_error(calibration.T_camera_lidar, found.T_camera_lidar), scrutiny.covariance()
+    std = np.sqrt(np.diag(covariance))
+    known_bad = 2 * np.minimum(tolerance_of(std, floor), CAP_FLOORS * floor)
+    controls, shifts_px = scrutiny.controls(known_bad), _shifts_px(found, calibration, error)
+    axes = {}
+    for at, name in enumerate(AXES):
+        doubt = "" if controls[at] >= _MIN_CONTROL else "a known error on it did not show on held-out evidence"
+        axes[name] = replace(rule(name, error[at], std[at], floor[at], doubt), shift_px=shifts_px[at])
+    shifted = any(axes[name].status in ("warn", "fail") for name in AXES[3:])
+    return Result(
+        calibration,
+        axes,
+        notes=(_ASSUMED_EXPOSURE,) if shifted and found.evidence.sweep.exposure_assumed else (),
+        T_camera_lidar=found.T_camera_lidar,
+        covariance=covariance,
+        evidence={**scrutiny.summary(), "controls": dict(zip(AXES, controls.tolist()))},
+        estimate=found,
+    )
+
+
+def _shifts_px(found: Estimate, calibration: Calibration, error: np.ndarray) -> list[float]:
+    """The median shift of the edges, in pixels of the full image, under each axis's error alone."""
+    evidence, shifts = found.evidence.sample(2_000), []
+    u, v, seen = evidence.pixels(found.T_camera_lidar, np.inf)
+    for alone in np.diag(error):
+        moved_u, moved_v, still_seen = evidence.pixels(disturbed(found.T_camera_lidar, alone), np.inf)
+        both = seen & still_seen
+        shifts.append(float(np.median(np.hypot((moved_u - u)[both], (moved_v - v)[both]))) if both.any() else 0.0)
+    return [shift * calibration.camera.fx / evidence.camera.fx for shift in shifts]

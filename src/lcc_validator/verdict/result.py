@@ -1,0 +1,90 @@
+"""What a check says."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from lcc_validator.alignment.search import Estimate
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.geometry.pose import AXES
+
+VERDICTS = ("pass", "inconclusive", "warn", "fail")
+"""From best to worst."""
+
+
+@dataclass(frozen=True)
+class Axis:
+    """The reading of one axis. Its figures are None where nothing was measured, and no more than a hint if unjudged."""
+
+    status: str
+    """`pass`, `warn`, `fail` or `unjudged`."""
+    unit: str
+    error: float | None = None
+    std: float | None = None
+    tolerance: float | None = None
+    shift_px: float | None = None
+    """How far this error alone moves a typical edge in the image."""
+    reason: str = ""
+    """Why it is unjudged."""
+    advice: str = ""
+    """What to record instead."""
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """A cause that the data point to."""
+
+    code: str
+    message: str
+    verdict: str = "pass"
+    """The result's verdict is no better than this."""
+    calibration: Calibration | None = None
+    """The corrected calibration, where there is one."""
+
+    def to_json(self) -> dict[str, Any]:
+        corrected = {} if self.calibration is None else {"T_camera_lidar": self.calibration.T_camera_lidar.tolist()}
+        return {"code": self.code, "message": self.message, **corrected}
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """The verdict on one calibration."""
+
+    calibration: Calibration
+    """The one that was judged, for the images as they are."""
+    axes: dict[str, Axis]
+    asked: tuple[str, ...] = AXES
+    """The axes that the verdict is about."""
+    findings: tuple[Finding, ...] = ()
+    notes: tuple[str, ...] = ()
+    """What was assumed."""
+    T_camera_lidar: np.ndarray | None = None
+    """The estimate from the data; None where no extrinsic stands out."""
+    covariance: np.ndarray | None = None
+    """(6, 6) of the errors, in the order and units of the axes."""
+    evidence: dict[str, Any] = field(default_factory=dict)
+    """Counts and test statistics, as plain values."""
+    estimate: Estimate | None = field(default=None, repr=False)
+    """The search's own record, trusted or not. It holds every frame's maps, so drop it before pickling."""
+
+    @property
+    def verdict(self) -> str:
+        statuses = [self.axes[name].status.replace("unjudged", "inconclusive") for name in self.asked]
+        return max(statuses + [finding.verdict for finding in self.findings], key=VERDICTS.index)
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values, ready for `json.dumps`."""
+        return {
+            "verdict": self.verdict,
+            "axes": {name: asdict(axis) for name, axis in self.axes.items()},
+            "asked": list(self.asked),
+            "findings": [finding.to_json() for finding in self.findings],
+            "notes": list(self.notes),
+            "candidate": self.calibration.T_camera_lidar.tolist(),
+            "estimate": None if self.T_camera_lidar is None else self.T_camera_lidar.tolist(),
+            "covariance": None if self.covariance is None else self.covariance.tolist(),
+            "evidence": self.evidence,
+        }

@@ -1,0 +1,134 @@
+"""How far an estimate can be trusted: the jackknife, held-out controls and rival peaks."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from lcc_validator.alignment.climb import Landscape, summed
+from lcc_validator.alignment.search import Estimate
+from lcc_validator.geometry.pose import pose_error
+from lcc_validator.verdict.blocks import divide
+
+# In standard deviations. The best of a wide search over unrelated data reaches a significance of 4 to 8, and leads by 2 at most.
+_MIN_SIGNIFICANCE, _MIN_SIGNIFICANCE_ALONE, _BEATEN = 6.5, 9.0, 3.0
+_FAR_DEG = 2.0
+_SHARED_PX, _SHARED_M = 0.25, 0.003
+_FOLDS = 4
+# The least curvature, as a share of the greatest, that a direction is credited with.
+_FLATTEST = 1e-4
+# Curvature is noisy: leaving blocks out is never taken to leave less than this share of it.
+_LEAST_LEFT = 0.3
+
+
+@dataclass(frozen=True, eq=False)
+class Rival:
+    """Another peak of the score."""
+
+    offset: np.ndarray
+    """From the estimate, along `geometry.pose.AXES`."""
+    deficit: float
+    """By how many standard deviations it scores lower."""
+
+
+class Scrutiny:
+    """The statistics of one estimate."""
+
+    def __init__(self, estimate: Estimate) -> None:
+        self.estimate = estimate
+        self.blocks = divide(estimate.evidence, estimate.T_camera_lidar)
+        self._landscape = landscape = Landscape(estimate.evidence, 0, estimate.peaks[:1])
+        scores, *terms = landscape.edge_terms(np.zeros(landscape.metric.shape[:2]))
+        self._scores = scores[0]
+        members = [np.flatnonzero(self.blocks.block == number) for number in range(self.blocks.count)]
+        sums = [summed(*(part.take(at, -1) for part in (landscape.du, landscape.dv, *terms))) for at in members]
+        self._gradients, self._curvatures = (np.concatenate(column) for column in zip(*sums))
+        self._gradients -= self._gradients.mean(0)
+        self._whiten = np.linalg.inv(np.linalg.cholesky(landscape.metric[0]))
+        self._curvature = self._curvatures.sum(0) + landscape.prior
+        self._give = self._inverse(self._curvature)
+
+    @property
+    def significance(self) -> float:
+        """How many standard deviations better than chance the edges agree."""
+        return self.blocks.significance(self._scores)
+
+    @cached_property
+    def rivals(self) -> list[Rival]:
+        """The other peaks that the search reached from its many starts."""
+        peaks, found = self.estimate.peaks, []
+        for index in range(1, len(peaks)):
+            landscape = Landscape(self.estimate.evidence, 0, peaks[[index]])
+            lost = self._scores - landscape.edge_scores(np.zeros(landscape.metric.shape[:2]))[0]
+            found.append(Rival(pose_error(peaks.poses[index], peaks.poses[0]), self.blocks.significance(lost)))
+        return found
+
+    @property
+    def lead(self) -> float | None:
+        """The least deficit of a rival that pairs the edges up in quite another way, if any was found."""
+        return min((rival.deficit for rival in self.rivals if np.linalg.norm(rival.offset[:3]) > _FAR_DEG), default=None)
+
+    @property
+    def stands_out(self) -> bool:
+        """Whether the peak is more than the best of many chance alignments, which come in crowds of near equals."""
+        if self.lead is None:
+            return self.significance >= _MIN_SIGNIFICANCE_ALONE
+        return self.significance >= _MIN_SIGNIFICANCE and self.lead >= _BEATEN
+
+    def summary(self) -> dict[str, Any]:
+        evidence = self.estimate.evidence
+        return {
+            "views": len(np.unique(evidence.view)),
+            "edges": len(evidence),
+            "blocks": self.blocks.count,
+            "significance": self.significance,
+            "lead": self.lead,
+        }
+
+    def covariance(self) -> np.ndarray:
+        """Of the six axes: the spread when each block is left out in turn, and all that this cannot see."""
+        count = self.blocks.count
+        shifts = np.array([self._shift_without(np.arange(count) == number)[:6] for number in range(count)])
+        # What the data cannot tell about the sweep stays as uncertain as it was beforehand.
+        untold = (self._give @ self._landscape.prior)[:6]
+        unbeaten = [rival.offset / max(rival.deficit, _BEATEN / 2) for rival in self.rivals if rival.deficit < _BEATEN]
+        rivalry = sum(np.outer(offset, offset) for offset in unbeaten) / max(len(unbeaten), 1) ** 0.5
+        # Every edge shares the error of where in a pixel, or in a beam, an edge is taken to lie.
+        shared = np.repeat([np.degrees(_SHARED_PX / self.estimate.evidence.camera.fx), _SHARED_M], 3)
+        return shifts.T @ shifts * (count - 1) / count + untold @ untold.T + rivalry + np.diag(shared**2)
+
+    def controls(self, sizes: np.ndarray) -> np.ndarray:
+        """For each axis, how clearly a known error of this size, either way, loses on evidence that was not fitted.
+
+        The other axes move along so as to hide the error as well as they can.
+        """
+        errors = self.disguised(sizes)
+        steps = np.vstack([np.zeros(errors.shape[1]), errors, -errors])
+        evidence, scores = self.estimate.evidence, np.zeros((len(steps), len(self._scores)), np.float32)
+        # Shuffling the blocks keeps a fold from being one side of the image.
+        fold = np.random.default_rng(0).permutation(self.blocks.count) % _FOLDS
+        for number in range(min(_FOLDS, self.blocks.count)):
+            held_out = np.flatnonzero(fold[self.blocks.block] == number)
+            landscape = Landscape(evidence.select(held_out), 0, self.estimate.peaks[:1])
+            fitted = self._shift_without(fold == number)
+            scores[:, held_out] = [landscape.edge_scores((fitted + step)[None])[0] for step in steps]
+        return np.array([self.blocks.significance(scores[0] - bad) for bad in scores[1:]]).reshape(2, 6).min(0)
+
+    def disguised(self, sizes: np.ndarray) -> np.ndarray:
+        """(6, P): for each axis the step with an error of that size on it that costs the least score."""
+        return self._give[:6] * (sizes / np.diag(self._give)[:6])[:, None]
+
+    def _shift_without(self, left_out: np.ndarray) -> np.ndarray:
+        """Where the fit would go without some blocks, by one Newton step."""
+        root = np.linalg.cholesky(self._give)
+        shares, axes = np.linalg.eigh(root.T @ self._curvatures[left_out].sum(0) @ root)
+        basis = root @ axes
+        return -basis / np.maximum(1 - shares, _LEAST_LEFT) @ (basis.T @ self._gradients[left_out].sum(0))
+
+    def _inverse(self, curvature: np.ndarray) -> np.ndarray:
+        bends, axes = np.linalg.eigh(self._whiten @ curvature @ self._whiten.T)
+        basis = axes.T @ self._whiten
+        return basis.T / np.maximum(np.abs(bends), _FLATTEST * bends.max() + 1e-6) @ basis
