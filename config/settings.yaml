@@ -49,6 +49,10 @@
 #image_is_rectified: "auto"  # Whether images are already undistorted; auto goes by image_rect in the topic name (auto, true, false)
 #image_mask: ""  # A picture of the image size, black where the robot blocks the view
 
+## Verdict
+#rotation_tolerance: 0.25  # Least tolerance on roll, pitch and yaw in deg (0.01 to 5.0)
+#translation_tolerance: 0.05  # Least tolerance on x, y and z in m (0.002 to 1.0)
+
 ## Speed
 #backend: "auto"  # Where the arrays are computed (auto, cupy, numpy)
 #render_rate_hz: 30.0  # Most overlays a second (1.0 to 240.0)

@@ -17,6 +17,7 @@ EXIT_INTERRUPTED = 130
 # Each verb is the module of its name, with `add_arguments(parser)` and `run(args) -> int`. Only the verb in use is
 # imported, which keeps `lcc --help` quick.
 VERBS = {
+    "check": "judge a calibration on all six axes, from a recording alone",
     "overlay": "draw the LiDAR on the images of a recording, with the quick cues",
     "convert": "write any tool's calibration in the form that another program takes",
     "diff": "compare two calibrations per axis",

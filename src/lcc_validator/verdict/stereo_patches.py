@@ -1,0 +1,162 @@
+"""Small flat pieces of a cloud, and where a stereo pair sees them."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lcc_validator.geometry.camera import Camera
+
+# Sparse scans need the wider cells to get two lines into one.
+_CELLS_RAD = np.radians([1.5, 3.0, 6.0])
+_MIN_POINTS = 8
+_MAX_ROUGHNESS_M = 0.035
+_MIN_SPREAD = 0.15  # of that of an evenly filled cell
+
+_HALF_WIDTH_PX, _HALF_HEIGHT_PX, _SEARCH_PX = 7, 4, 8
+_MIN_CONTRAST = 1.0  # grey levels a pixel, along the baseline
+_MIN_CORRELATION = 0.85
+_MIN_LEAD = 0.1  # over any other peak of the correlation
+_STEP_M = 1e-3
+
+
+class Patches(NamedTuple):
+    """Planes by a point and a unit normal that faces the viewer, both (N, 3), and when each was measured."""
+
+    centre: np.ndarray
+    normal: np.ndarray
+    time_s: np.ndarray
+
+    def select(self, which: np.ndarray) -> Patches:
+        return Patches(*(field[which] for field in self))
+
+    def transformed(self, transform: np.ndarray) -> Patches:
+        rotation = transform[:3, :3].T
+        return Patches(self.centre @ rotation + transform[:3, 3], self.normal @ rotation, self.time_s)
+
+
+class View(NamedTuple):
+    """A grey image, its camera, and the transform to it from the left camera's frame."""
+
+    grey: np.ndarray
+    camera: Camera
+    T_camera_left: np.ndarray
+
+    def pixels(self, points: np.ndarray) -> np.ndarray:
+        """(N, 2); NaN where the lens does not see the point."""
+        u, v, seen = self.camera.project(np, *(points @ self.T_camera_left[:3, :3].T + self.T_camera_left[:3, 3]).T)
+        return np.where(seen[:, None], np.column_stack([u, v]), np.nan)
+
+    def slope(self, points: np.ndarray, direction: np.ndarray) -> np.ndarray:
+        """How far the points' pixels move for one unit along a direction."""
+        return (self.pixels(points + _STEP_M * direction) - self.pixels(points)) / _STEP_M
+
+
+def flat_patches(xyz: np.ndarray, time_s: np.ndarray) -> Patches:
+    """The cells of the view in which points (3, N), ahead of a camera and in its frame, lie on one plane.
+
+    A cell that holds an outline, or points hidden behind others, is not flat and so drops out.
+    """
+    range_m = np.sqrt((xyz * xyz).sum(axis=0))
+    rays = xyz / range_m
+    x, y, z, nearness = *rays, 1 / range_m
+    terms = np.stack([x, y, z, nearness, time_s])
+    found = []
+    for cell_rad in _CELLS_RAD:
+        column, row = ((terms[:2] + 1) / cell_rad).astype(np.intp)
+        patches, unresolved = _planes(terms, row * math.ceil(2 / cell_rad) + column, cell_rad)
+        found.append(patches)
+        terms = terms.compress(unresolved, axis=1)
+    return Patches(*map(np.concatenate, zip(*found)))
+
+
+def _planes(terms: np.ndarray, cell: np.ndarray, cell_rad: float) -> tuple[Patches, np.ndarray]:
+    """Fit `plane . ray = 1 / range` in each cell; also tell which points lie in cells too sparse for that."""
+    counts = np.bincount(cell)
+    full = np.flatnonzero(counts >= _MIN_POINTS)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(cell, values)[full] / counts[full]
+
+    moments = np.empty((len(full), 4, 4))
+    for i, j in zip(*np.triu_indices(4)):
+        moments[:, i, j] = moments[:, j, i] = mean(terms[i] * terms[j])
+    spread = np.linalg.det(moments[:, :3, :3]) > _MIN_SPREAD * (cell_rad**2 / 12) ** 2
+    full, moments = full[spread], moments[spread]
+    plane = np.linalg.solve(moments[:, :3, :3], moments[:, :3, 3:])[..., 0]
+    ray = np.column_stack([mean(values) for values in terms[:3]])
+    nearness = _dot(plane, ray)
+    flat = moments[:, 3, 3] - _dot(plane, moments[:, :3, 3]) < (_MAX_ROUGHNESS_M * nearness**2) ** 2
+    resolved = np.zeros(len(counts), bool)
+    resolved[full] = True
+    return Patches(ray / nearness[:, None], -_unit(plane), mean(terms[4])).select(flat), ~resolved[cell]
+
+
+def match(patches: Patches, left: View, right: View) -> tuple[np.ndarray, np.ndarray]:
+    """For patches in the left frame: the pixels of disparity beyond what each predicts, and that prediction.
+
+    The first is NaN where no clear match exists. Both images are read along each patch's own plane, on a grid whose
+    rows follow the epipolar lines, so neither slant nor lens nor the lack of rectification matters.
+    """
+    centre, normal = patches.centre, patches.normal
+    baseline = -right.T_camera_left[:3, :3].T @ right.T_camera_left[:3, 3]
+    along = _unit(np.cross(np.cross(centre, baseline), normal))
+    along *= -np.sign(along @ baseline)[:, None]  # the way that a nearer point moves in the right image
+    across = np.cross(normal, along)
+    along, across = (step / np.hypot(*left.slope(centre, step).T)[:, None] for step in (along, across))
+    block = _read(left, centre, along, across, _HALF_WIDTH_PX)
+    strip = _read(right, centre, along, across, _HALF_WIDTH_PX + _SEARCH_PX)
+    step_px = np.hypot(*right.slope(centre, along).T)
+    disparity_px = np.hypot(*right.slope(centre, centre).T)
+    excess_px = np.full(len(centre), np.nan)
+    with np.errstate(invalid="ignore"):
+        textured = np.diff(block, axis=1).std(axis=(0, 1)) > _MIN_CONTRAST
+    usable = np.flatnonzero(textured & np.isfinite(strip[0, 0]))
+    excess_px[usable] = _best_shift(block.take(usable, axis=2), strip.take(usable, axis=2)) * step_px[usable]
+    return excess_px, disparity_px
+
+
+def _read(view: View, centre: np.ndarray, along: np.ndarray, across: np.ndarray, half_width: int) -> np.ndarray:
+    """(rows, columns, N) grey values around each centre; NaN for a grid that leaves the image."""
+    middle, right, down = (
+        np.nan_to_num(pixels, nan=-1e4).T.astype(np.float32)
+        for pixels in (view.pixels(centre), view.slope(centre, along), view.slope(centre, across))
+    )
+    rows, columns = (np.arange(-half, half + 1, dtype=np.float32) for half in (_HALF_HEIGHT_PX, half_width))
+    u, v = (middle[i] + rows[:, None, None] * down[i] + columns[:, None] * right[i] for i in (0, 1))
+    flat = (-1, len(centre))
+    grey = cv2.remap(view.grey, u.reshape(flat), v.reshape(flat), cv2.INTER_LINEAR).reshape(u.shape).astype(np.float32)
+    reach = np.abs(right) * half_width + np.abs(down) * _HALF_HEIGHT_PX
+    outside = (middle < reach) | (middle + reach > np.array(view.grey.shape[::-1])[:, None] - 1)
+    grey[..., outside.any(axis=0)] = np.nan
+    return grey
+
+
+def _best_shift(block: np.ndarray, strip: np.ndarray) -> np.ndarray:
+    """Where along each strip its block fits, from the middle and to a fraction of a step; NaN if that is in doubt."""
+    block, strip = block - block.mean(axis=(0, 1)), strip - strip.mean(axis=(0, 1))
+    rows, width, count = block.shape
+    shifts = range(2 * _SEARCH_PX + 1)
+    products = np.array([np.einsum("ijn,ijn->n", block, strip[:, shift : shift + width]) for shift in shifts])
+    running = np.cumsum(np.pad([strip.sum(axis=0), (strip * strip).sum(axis=0)], ((0, 0), (1, 0), (0, 0))), axis=1)
+    sums, squares = running[:, width:] - running[:, :-width]
+    energy = np.maximum(squares - sums**2 / (rows * width), 1) * (block * block).sum(axis=(0, 1))
+    correlation = products / np.sqrt(energy)
+    best, each = correlation.argmax(axis=0), np.arange(count)
+    before, peak, after = (correlation[np.clip(best + step, 0, shifts[-1]), each] for step in (-1, 0, 1))
+    padded = np.pad(correlation, ((1, 1), (0, 0)), constant_values=-1)
+    rivals = np.where((correlation >= padded[:-2]) & (correlation >= padded[2:]), correlation, -1)
+    rivals[best, each] = -1
+    clear = (peak > _MIN_CORRELATION) & (peak - rivals.max(axis=0) > _MIN_LEAD) & (best > 0) & (best < shifts[-1])
+    return np.where(clear, best - _SEARCH_PX + (after - before) / np.maximum(4 * peak - 2 * (before + after), 1e-6), np.nan)
+
+
+def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.einsum("ni,ni->n", a, b)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
