@@ -8,7 +8,7 @@ with the square of the depth. So the reading needs both near and far surfaces.
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Sequence
 
 import cv2
@@ -23,11 +23,11 @@ from lcc_validator.geometry.pose import disturbed, inverted, pose_error
 from lcc_validator.verdict.stereo_patches import Patches, View, flat_patches, match
 
 _MAX_FOCAL_PX, _MAX_PIXELS = 900.0, 1e6
-_MAX_POINTS = 60_000
+_MAX_POINTS, _MAX_PATCHES = 60_000, 1500
 _RANGE_M = (1.5, 80.0)
 _COS_VIEW = math.cos(math.radians(55))
-_COS_FACING = math.cos(math.radians(30))
-_COS_FACING_ROUGHLY = math.cos(math.radians(42))  # before the rotation is known
+_COS_FACING = math.cos(math.radians(40))
+_COS_FACING_ROUGHLY = math.cos(math.radians(52))  # before the rotation is known
 _COS_GRAZING = math.cos(math.radians(60))
 
 _MATCH_NOISE_PX, _SURFACE_NOISE_M = 0.2, 0.03
@@ -37,6 +37,8 @@ _BLOCKS = 8
 _MIN_MATCHES = 40
 _MAX_STD_M = 0.1
 _CONTROL_M = 0.1
+# A LiDAR's range offset, its beams passing into glass, and an error in the baseline all read as a forward error.
+_BIAS_M = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +73,12 @@ class StereoReading:
             return "the matched surfaces disagree, or are not both near and far"
         return "" if 0.5 <= self.control <= 1.5 else "the reading does not follow a known move"
 
+    def contradicts(self, error_m: float, tolerance_m: float) -> bool:
+        """Whether this reading can be trusted, and differs from another by more than their tolerances together."""
+        if self.doubt or self.error_m is None or self.std_m is None:
+            return False
+        return abs(self.error_m - error_m) > tolerance_m + max(3 * self.std_m, _BIAS_M)
+
 
 def gather(
     frame: Frame, calibration: Calibration, stereo: tuple[Camera, np.ndarray], twist: Twist | None = None
@@ -82,12 +90,15 @@ def gather(
     assert frame.right_image is not None
     T_camera_lidar = calibration.T_camera_lidar
     cloud, xyz = _ahead(frame.cloud, T_camera_lidar)
-    late_s, guessed = _lateness(cloud, frame.stamp, T_camera_lidar, twist)
+    late_s, guessed = _lateness(cloud, frame.stamp, T_camera_lidar)
     patches = flat_patches(xyz, late_s)
-    patches = patches.select(-patches.normal[:, 2] > _COS_FACING_ROUGHLY).transformed(inverted(T_camera_lidar))
+    facing = np.flatnonzero(-patches.normal[:, 2] > _COS_FACING_ROUGHLY)
+    patches = patches.select(_at_most(facing, _MAX_PATCHES)).transformed(inverted(T_camera_lidar))
     speed_doubt_m_s = _UNKNOWN_SPEED_M_S
     if twist is not None:
-        patches = patches._replace(centre=patches.centre + twist.of_points(patches.centre.T).T * patches.time_s[:, None])
+        patches = patches._replace(
+            centre=patches.centre + twist.of_points(patches.centre.T).T * patches.time_s[:, None]
+        )
         speed_doubt_m_s = guessed * 0.5 * float(np.linalg.norm(twist.linear_m_s))
     with blaming("right camera"):
         right = _view(frame.right_image, *stereo)
@@ -107,7 +118,8 @@ def read_forward_error(
         return StereoReading(len(matches))
     error_m, offset_px, _ = matches.fit().tolist()
     followed = [
-        (_Matches.at(evidence, _moved(pose, move_m)).fit()[0] - error_m) / move_m for move_m in (_CONTROL_M, -_CONTROL_M)
+        (_Matches.at(evidence, _moved(pose, move_m)).fit()[0] - error_m) / move_m
+        for move_m in (_CONTROL_M, -_CONTROL_M)
     ]
     control = float(max(followed, key=lambda share: abs(share - 1)))
     candidate_error_m = float(pose_error(candidate, _moved(pose, -error_m))[3])
@@ -181,12 +193,16 @@ def _ahead(cloud: Cloud, T_camera_lidar: np.ndarray) -> tuple[Cloud, np.ndarray]
         xyz = np.array([points[0] * a + points[1] * b + points[2] * c + d for a, b, c, d in pose[:3]])
         range_m = np.sqrt((xyz * xyz).sum(axis=0))
         kept = np.flatnonzero((xyz[2] > _COS_VIEW * range_m) & (range_m > _RANGE_M[0]) & (range_m < _RANGE_M[1]))
-    if len(kept) > _MAX_POINTS:
-        kept = kept[np.random.default_rng(0).random(len(kept)) < _MAX_POINTS / len(kept)]
+    kept = _at_most(kept, _MAX_POINTS)
     return cloud.select(kept), xyz.take(kept, axis=1).astype(float)
 
 
-def _lateness(cloud: Cloud, stamp: float | None, T_camera_lidar: np.ndarray, twist: Twist | None) -> tuple[np.ndarray, bool]:
+def _at_most(indices: np.ndarray, count: int) -> np.ndarray:
+    """Thinned at random to about this many, since a stride could pick whole rings."""
+    return indices[np.random.default_rng(0).random(len(indices)) * len(indices) < count]
+
+
+def _lateness(cloud: Cloud, stamp: float | None, T_camera_lidar: np.ndarray) -> tuple[np.ndarray, bool]:
     """How long after the exposure each point was measured, and whether that is only guessed from its azimuth."""
     sweep, time_s = sweep_of(cloud, stamp, heading_rad(T_camera_lidar))
     exposure_s = sweep.passing_s if sweep.stamped_exposure_s is None else sweep.stamped_exposure_s

@@ -10,15 +10,17 @@ import numpy as np
 
 from lcc_validator.geometry.camera import Camera
 
-# Sparse scans need the wider cells to get two lines into one.
-_CELLS_RAD = np.radians([1.5, 3.0, 6.0])
-_MIN_POINTS = 8
-_MAX_ROUGHNESS_M = 0.035
-_MIN_SPREAD = 0.15  # of that of an evenly filled cell
+# A patch is two cells square. Cells double, twice at most, where a sparse scan puts only one line into a patch.
+_CELL_RAD, _SIZES = math.radians(0.6), 3
+_MIN_POINTS = 6
+_MIN_SPREAD = 0.15  # of that of an evenly filled patch
+# Stereo sees 1 / range, so a far surface may be much rougher than a near one.
+_MAX_ROUGHNESS_M, _MAX_ROUGHNESS_PER_M = 0.04, 0.001
+_UPPER = np.triu_indices(4)
 
 _HALF_WIDTH_PX, _HALF_HEIGHT_PX, _SEARCH_PX = 7, 4, 8
 _MIN_CONTRAST = 1.0  # grey levels a pixel, along the baseline
-_MIN_CORRELATION = 0.85
+_MIN_CORRELATION = 0.8
 _MIN_LEAD = 0.1  # over any other peak of the correlation
 _STEP_M = 1e-3
 
@@ -56,43 +58,50 @@ class View(NamedTuple):
 
 
 def flat_patches(xyz: np.ndarray, time_s: np.ndarray) -> Patches:
-    """The cells of the view in which points (3, N), ahead of a camera and in its frame, lie on one plane.
+    """Overlapping parts of the view in which points (3, N), ahead of a camera and in its frame, lie on one plane.
 
-    A cell that holds an outline, or points hidden behind others, is not flat and so drops out.
+    A part that holds an outline, or points hidden behind others, is not flat and so drops out.
     """
-    range_m = np.sqrt((xyz * xyz).sum(axis=0))
-    rays = xyz / range_m
-    x, y, z, nearness = *rays, 1 / range_m
-    terms = np.stack([x, y, z, nearness, time_s])
-    found = []
-    for cell_rad in _CELLS_RAD:
-        column, row = ((terms[:2] + 1) / cell_rad).astype(np.intp)
-        patches, unresolved = _planes(terms, row * math.ceil(2 / cell_rad) + column, cell_rad)
+    sums, found = _cell_sums(xyz, time_s), []
+    wanted = np.ones(sums.shape[1:], bool)
+    for size in range(_SIZES):
+        pairs = sums + np.roll(sums, -1, axis=1)
+        squares = pairs + np.roll(pairs, -1, axis=2)
+        full = np.flatnonzero(wanted & (squares[0] >= _MIN_POINTS))
+        patches, spread = _planes(squares.reshape(len(sums), -1)[:, full], 2 * _CELL_RAD * 2**size)
         found.append(patches)
-        terms = terms.compress(unresolved, axis=1)
+        wanted.flat[full[spread]] = False
+        sums, wanted = (
+            squares[:, ::2, ::2],
+            wanted[::2, ::2] & wanted[1::2, 1::2] & wanted[::2, 1::2] & wanted[1::2, ::2],
+        )
     return Patches(*map(np.concatenate, zip(*found)))
 
 
-def _planes(terms: np.ndarray, cell: np.ndarray, cell_rad: float) -> tuple[Patches, np.ndarray]:
-    """Fit `plane . ray = 1 / range` in each cell; also tell which points lie in cells too sparse for that."""
-    counts = np.bincount(cell)
-    full = np.flatnonzero(counts >= _MIN_POINTS)
+def _cell_sums(xyz: np.ndarray, time_s: np.ndarray) -> np.ndarray:
+    """(15, rows, columns): of ones, times, rays, and the products of rays and 1 / range. The far margins are empty."""
+    nearness = 1 / np.sqrt((xyz * xyz).sum(axis=0))
+    terms = [*(xyz * nearness), nearness]
+    column, row = (((values - values.min(initial=1)) / _CELL_RAD).astype(np.intp) for values in terms[:2])
+    shape = [(index.max(initial=0) // 2**_SIZES + 2) * 2**_SIZES for index in (row, column)]
+    cell, summands = (
+        row * shape[1] + column,
+        [None, time_s, *terms[:3], *(terms[i] * terms[j] for i, j in zip(*_UPPER))],
+    )
+    return np.array([np.bincount(cell, values, shape[0] * shape[1]) for values in summands], float).reshape(-1, *shape)
 
-    def mean(values: np.ndarray) -> np.ndarray:
-        return np.bincount(cell, values)[full] / counts[full]
 
-    moments = np.empty((len(full), 4, 4))
-    for i, j in zip(*np.triu_indices(4)):
-        moments[:, i, j] = moments[:, j, i] = mean(terms[i] * terms[j])
-    spread = np.linalg.det(moments[:, :3, :3]) > _MIN_SPREAD * (cell_rad**2 / 12) ** 2
-    full, moments = full[spread], moments[spread]
+def _planes(sums: np.ndarray, width_rad: float) -> tuple[Patches, np.ndarray]:
+    """Fit `plane . ray = 1 / range`. Gives the flat patches, and which of all had points spread widely enough."""
+    means, moments = (sums[1:] / sums[0]).T, np.empty((sums.shape[1], 4, 4))
+    moments[:, _UPPER[0], _UPPER[1]] = moments[:, _UPPER[1], _UPPER[0]] = means[:, 4:]
+    spread = np.linalg.det(moments[:, :3, :3]) > _MIN_SPREAD * (width_rad**2 / 12) ** 2
+    time_s, ray, moments = means[spread, 0], means[spread, 1:4], moments[spread]
     plane = np.linalg.solve(moments[:, :3, :3], moments[:, :3, 3:])[..., 0]
-    ray = np.column_stack([mean(values) for values in terms[:3]])
     nearness = _dot(plane, ray)
-    flat = moments[:, 3, 3] - _dot(plane, moments[:, :3, 3]) < (_MAX_ROUGHNESS_M * nearness**2) ** 2
-    resolved = np.zeros(len(counts), bool)
-    resolved[full] = True
-    return Patches(ray / nearness[:, None], -_unit(plane), mean(terms[4])).select(flat), ~resolved[cell]
+    roughness = moments[:, 3, 3] - _dot(plane, moments[:, :3, 3])
+    flat = roughness < (_MAX_ROUGHNESS_M * nearness**2) ** 2 + _MAX_ROUGHNESS_PER_M**2
+    return Patches(ray / nearness[:, None], -_unit(plane), time_s).select(flat), spread
 
 
 def match(patches: Patches, left: View, right: View) -> tuple[np.ndarray, np.ndarray]:
@@ -151,7 +160,9 @@ def _best_shift(block: np.ndarray, strip: np.ndarray) -> np.ndarray:
     rivals = np.where((correlation >= padded[:-2]) & (correlation >= padded[2:]), correlation, -1)
     rivals[best, each] = -1
     clear = (peak > _MIN_CORRELATION) & (peak - rivals.max(axis=0) > _MIN_LEAD) & (best > 0) & (best < shifts[-1])
-    return np.where(clear, best - _SEARCH_PX + (after - before) / np.maximum(4 * peak - 2 * (before + after), 1e-6), np.nan)
+    return np.where(
+        clear, best - _SEARCH_PX + (after - before) / np.maximum(4 * peak - 2 * (before + after), 1e-6), np.nan
+    )
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
