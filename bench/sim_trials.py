@@ -55,7 +55,9 @@ def trials(rig: Rig, folder: Path) -> Iterator[Trial]:
     for injected in (np.zeros(6), np.r_[turn, 0, 0, 0], np.r_[0, 0, 0, 0.2 * shift]):
         candidate = replace(rig.calibration, T_camera_lidar=disturbed(rig.calibration.T_camera_lidar, injected))
         result = check(folder, candidate)
-        readings = [(np.nan,) * 2 if axis.status == "unjudged" else (axis.error, axis.std) for axis in result.axes.values()]
+        readings = [
+            (np.nan,) * 2 if axis.status == "unjudged" else (axis.error, axis.std) for axis in result.axes.values()
+        ]
         error, std = np.array(readings).T
         yield Trial(rig, injected, result.verdict, error - injected, std)
 

@@ -20,17 +20,17 @@ _FAR_OUTSIDE_PX = np.float32(-1e4)
 
 @dataclass(frozen=True, eq=False)
 class Guesses:
-    """K extrinsics (K, 4, 4), each with the unknowns of the sweep (K, M) and its score."""
+    """K extrinsics (K, 4, 4), each with its nuisances (K, M) and its score."""
 
     poses: np.ndarray
-    motion: np.ndarray
+    nuisance: np.ndarray
     score: np.ndarray
 
     def __len__(self) -> int:
         return len(self.poses)
 
     def __getitem__(self, which: slice | np.ndarray | list[int]) -> Guesses:
-        return Guesses(self.poses[which], self.motion[which], self.score[which])
+        return Guesses(self.poses[which], self.nuisance[which], self.score[which])
 
     @staticmethod
     def at(poses: np.ndarray, evidence: Evidence) -> Guesses:
@@ -38,12 +38,12 @@ class Guesses:
 
     @staticmethod
     def joined(parts: list[Guesses]) -> Guesses:
-        return Guesses(*(np.concatenate(columns) for columns in zip(*((g.poses, g.motion, g.score) for g in parts))))
+        return Guesses(*(np.concatenate(columns) for columns in zip(*((g.poses, g.nuisance, g.score) for g in parts))))
 
     def moved(self, steps: np.ndarray, score: np.ndarray | None = None) -> Guesses:
-        """After steps (K, 6 + M): along `geometry.pose.AXES`, then in the unknowns of the sweep."""
+        """After steps (K, 6 + M): along `geometry.pose.AXES`, then in the nuisances."""
         poses = np.array([disturbed(pose, step[:6]) for pose, step in zip(self.poses, steps)])
-        return Guesses(poses, self.motion + steps[:, 6:], self.score if score is None else score)
+        return Guesses(poses, self.nuisance + steps[:, 6:], self.score if score is None else score)
 
     def best_first(self) -> Guesses:
         return self[np.argsort(-self.score, kind="stable")]
@@ -55,11 +55,13 @@ class Landscape:
     def __init__(self, evidence: Evidence, level: int, around: Guesses, tether: np.ndarray | None = None) -> None:
         self.evidence, self.around = evidence, around
         strayed = np.zeros((len(around), 6)) if tether is None else [pose_error(pose, tether) for pose in around.poses]
-        self._from_prior = np.hstack([strayed, around.motion])
+        self._from_prior = np.hstack([strayed, around.nuisance])
         self._start, self._width, scale, self._last_u, self._last_v = evidence.pages(level)
         u, v, du, dv = _linearised(evidence, around)
         self._u, self._v, self.du, self.dv = u * scale, v * scale, du * scale, dv * scale
-        self.prior = PRIOR_WEIGHT * np.diag([0.0] * 3 + [0.0 if tether is None else _TETHER_M**-2] * 3 + [1.0] * len(evidence.drift))
+        self.prior = PRIOR_WEIGHT * np.diag(
+            [0.0] * 3 + [0.0 if tether is None else _TETHER_M**-2] * 3 + [1.0] * len(evidence.drift)
+        )
         inside = (self._u > 0) & (self._u < self._last_u) & (self._v > 0) & (self._v < self._last_v)
         share = np.abs(evidence.weight) * inside
         share = (share / np.maximum(share.sum(1, keepdims=True), 1e-12))[:, None]
@@ -96,7 +98,16 @@ class Landscape:
         corner = (row.astype(np.intp) - 1) * self._width + column.astype(np.intp) + (self._start - 1)
         values = self.evidence.atlas.values
         lines = corner, corner + self._width, corner + 2 * self._width
-        return [[values[shift:].take(line).astype(np.float32) for shift in range(3)] for line in lines], u - column, v - row
+        return (
+            [[values[shift:].take(line).astype(np.float32) for shift in range(3)] for line in lines],
+            u - column,
+            v - row,
+        )
+
+
+def edge_scores(evidence: Evidence, guess: Guesses) -> np.ndarray:
+    """Each edge's score at one guess, on the finest maps."""
+    return Landscape(evidence, 0, guess).edge_scores(np.zeros((1, 6 + len(evidence.drift))))[0]
 
 
 def summed(du: np.ndarray, dv: np.ndarray, *terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -107,7 +118,14 @@ def summed(du: np.ndarray, dv: np.ndarray, *terms: np.ndarray) -> tuple[np.ndarr
     return (_outer(du, by_u) + _outer(dv, by_v))[:, :, 0].astype(float), -curvature.astype(float)
 
 
-def climb(evidence: Evidence, level: int, starts: Guesses, rounds: int = 8, settled_px: float = 0.05, tether: np.ndarray | None = None) -> Guesses:
+def climb(
+    evidence: Evidence,
+    level: int,
+    starts: Guesses,
+    rounds: int = 8,
+    settled_px: float = 0.05,
+    tether: np.ndarray | None = None,
+) -> Guesses:
     """The peak above each start, in the same order. A tether is an extrinsic to whose position they are loosely held."""
     together = max(30_000 // max(len(evidence), 1), 1)
     groups = [starts[first : first + together] for first in range(0, len(starts), together)]
@@ -156,13 +174,15 @@ def _outer(left: np.ndarray, right: np.ndarray) -> np.ndarray:
 
 def _linearised(evidence: Evidence, around: Guesses) -> tuple[np.ndarray, ...]:
     """Pixels (K, N) and their derivatives (K, P, N), by finite differences so that any lens will do."""
-    x, y, z = points = evidence.in_camera(around.poses, around.motion).transpose(1, 0, 2)
+    x, y, z = points = evidence.in_camera(around.poses, around.nuisance).transpose(1, 0, 2)
     project, nudge = evidence.camera.project, 1e-3 * np.maximum(lengths(points), 0.1)
     u, v, seen = project(np, x, y, z)
     with np.errstate(all="ignore"):
         seen = seen & (np.abs(u) + np.abs(v) < 1e4)
         nudged = project(np, x + nudge, y, z), project(np, x, y + nudge, z), project(np, x, y, z + nudge)
-        by_point = [[np.where(seen, (moved[axis] - at) / nudge, 0) for moved in nudged] for axis, at in enumerate((u, v))]
+        by_point = [
+            [np.where(seen, (moved[axis] - at) / nudge, 0) for moved in nudged] for axis, at in enumerate((u, v))
+        ]
     drifts = [around.poses[:, :3, :3].astype(np.float32) @ drift for drift in evidence.drift]
     derivatives = []
     for by_x, by_y, by_z in by_point:

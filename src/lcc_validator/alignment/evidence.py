@@ -12,7 +12,7 @@ from lcc_validator.alignment.cloud_edges import Edges
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.image_edges import FULL_SCALE, LEVELS
 from lcc_validator.alignment.neighbours import lengths
-from lcc_validator.alignment.sweep_model import SweepModel, sweep_model
+from lcc_validator.alignment.nuisances import Nuisances, nuisances_of
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.frames.stillness import view_numbers
 from lcc_validator.geometry.camera import Camera
@@ -20,10 +20,8 @@ from lcc_validator.geometry.projection import Projector
 from lcc_validator.geometry.visibility import hidden
 
 # An edge is read from a map whose pixels are at least this share of the interval in which it lies.
-import os
-_PIXEL_PER_GAP = float(os.environ.get("PG",0.35))
-_POSITION_NOISE_M = float(os.environ.get("PN",0.015))
-_REPEAT_RAD, _REPEAT_LOG_RANGE = 0.035, 0.15
+_PIXEL_PER_GAP = 0.3
+_POSITION_NOISE_M = 0.01
 
 
 class Atlas:
@@ -47,11 +45,11 @@ class Evidence:
     """Edges with all that scoring needs. The last axis of each array counts them."""
 
     atlas: Atlas
-    sweep: SweepModel
+    nuisances: Nuisances
     xyz: np.ndarray
     """(3, N) in the LiDAR's frame at the exposure, as far as the motion is known."""
     drift: np.ndarray
-    """(M, 3, N): how far each edge moves for one unit of each of the sweep model's unknowns."""
+    """(M, 3, N): how far each edge moves for one unit of each of the nuisances."""
     weight: np.ndarray
     """Negative where a signed map is to be read the other way."""
     frame: np.ndarray
@@ -81,17 +79,22 @@ class Evidence:
         luck = np.random.default_rng(0).random(len(self))
         return np.argsort(luck / (np.abs(self.weight) * 0.7**self.finest_level) ** 2)
 
+    def with_nuisance(self, name: str, drift: np.ndarray) -> Evidence:
+        """With one more unknown, a unit of which moves the edges by `drift` (3, N)."""
+        nuisances = replace(self.nuisances, names=(*self.nuisances.names, name))
+        return replace(self, nuisances=nuisances, drift=np.concatenate([self.drift, drift[None]]))
+
     def pages(self, level: int) -> tuple[np.ndarray, ...]:
         return self.atlas.pages(self.frame, self.plane, np.maximum(self.finest_level, level))
 
-    def at_exposure(self, motion: np.ndarray) -> np.ndarray:
-        """The edges (..., 3, N) for values (..., M) of the sweep's unknowns."""
-        return self.xyz + np.tensordot(motion.astype(np.float32), self.drift, 1) if motion.any() else self.xyz
+    def at_exposure(self, nuisance: np.ndarray) -> np.ndarray:
+        """The edges (..., 3, N) for values (..., M) of the nuisances."""
+        return self.xyz + np.tensordot(nuisance.astype(np.float32), self.drift, 1) if nuisance.any() else self.xyz
 
-    def in_camera(self, T_camera_lidar: np.ndarray, motion: np.ndarray) -> np.ndarray:
-        """(K, 3, N) optical-frame points for K extrinsics (K, 4, 4) with their sweep unknowns (K, M)."""
+    def in_camera(self, T_camera_lidar: np.ndarray, nuisance: np.ndarray) -> np.ndarray:
+        """(K, 3, N) optical-frame points for K extrinsics (K, 4, 4) with their nuisances (K, M)."""
         pose = T_camera_lidar.astype(np.float32)
-        return pose[:, :3, :3] @ self.at_exposure(motion) + pose[:, :3, 3:]
+        return pose[:, :3, :3] @ self.at_exposure(nuisance) + pose[:, :3, 3:]
 
     def pixels(self, T_camera_lidar: np.ndarray, margin_px: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Where the edges land under one extrinsic, and whether that is within a margin around the image."""
@@ -109,35 +112,26 @@ def pool(features: Sequence[Features], T_camera_lidar: np.ndarray, atlas: Atlas 
     edges = Edges.joined([frame.edges for frame in features])
     frame = np.repeat(np.arange(len(features)), [len(frame.edges) for frame in features])
     views = view_numbers([frame.glance for frame in features])
-    sweep, xyz, drift = sweep_model(features, views, T_camera_lidar)
+    nuisances, xyz, drift = nuisances_of(features, views, T_camera_lidar)
     du, dv = _image_direction(atlas.camera, T_camera_lidar, edges)
     vertical = np.abs(dv) > np.abs(du)
     sign = np.where(edges.signed & (np.where(vertical, dv, du) < 0), -1, 1)
-    weight = (edges.weight * sign / _repeats(edges, frame, views) / FULL_SCALE).astype(np.float32)
-    pixel_px = np.maximum(np.hypot(edges.gap_rad * _PIXEL_PER_GAP, _POSITION_NOISE_M / lengths(xyz)) * atlas.camera.fx, 1)
+    # A view counts once, however long the rig stood before it.
+    weight = (edges.weight * sign / np.bincount(views)[views][frame] / FULL_SCALE).astype(np.float32)
+    noise_rad = np.hypot(_POSITION_NOISE_M, nuisances.scatter_m(xyz, drift)) / lengths(xyz)
+    pixel_px = np.maximum(np.hypot(edges.gap_rad * _PIXEL_PER_GAP, noise_rad) * atlas.camera.fx, 1)
     finest_level = np.minimum(np.round(np.log2(pixel_px)), LEVELS - 1).astype(np.intp)
-    return Evidence(atlas, sweep, xyz, drift, weight, frame, views[frame], 2 * edges.signed + vertical, finest_level)
-
-
-def _repeats(edges: Edges, frame: np.ndarray, views: np.ndarray) -> np.ndarray:
-    """In how many frames each edge is seen again, so that a view counts once however long the rig stood before it.
-
-    What moves through the view is new evidence each time; but so, seemingly, is noise, hence the geometric mean.
-    """
-    frames_in_view = np.bincount(views)[views][frame]
-    if views.max() + 1 == len(views):
-        return frames_in_view
-    range_m = lengths(edges.xyz)
-    steps = np.vstack([edges.xyz / range_m / _REPEAT_RAD, np.log(range_m) / _REPEAT_LOG_RANGE]).astype(np.int64) + 128
-    place = 256 ** np.arange(5) @ np.vstack([steps, views[frame]])
-    places, counts = np.unique(np.unique(place * len(views) + frame) // len(views), return_counts=True)
-    return np.sqrt(frames_in_view * counts[np.searchsorted(places, place)])
+    return Evidence(
+        atlas, nuisances, xyz, drift, weight, frame, views[frame], 2 * edges.signed + vertical, finest_level
+    )
 
 
 def _image_direction(camera: Camera, T_camera_lidar: np.ndarray, edges: Edges) -> tuple[np.ndarray, np.ndarray]:
     pose = T_camera_lidar.astype(np.float32)
     step = edges.crossing * (0.005 * lengths(edges.xyz) / np.maximum(lengths(edges.crossing), 1e-9))
-    (u, v, _), (u1, v1, _) = (camera.project(np, *(pose[:3, :3] @ xyz + pose[:3, 3:])) for xyz in (edges.xyz, edges.xyz + step))
+    (u, v, _), (u1, v1, _) = (
+        camera.project(np, *(pose[:3, :3] @ xyz + pose[:3, 3:])) for xyz in (edges.xyz, edges.xyz + step)
+    )
     with np.errstate(invalid="ignore"):
         return np.nan_to_num(u1 - u), np.nan_to_num(v1 - v)
 

@@ -24,6 +24,7 @@ _VIEW_MARGIN_RAD = math.radians(14)
 _NEAREST_M = 0.7
 _MIN_POINTS = 100
 _MAX_SURFACE_POINTS = 40_000
+_MAX_SPECKLE = 0.07
 _MAX_EDGES = 20_000
 
 
@@ -61,7 +62,9 @@ class Features:
     name: str = ""
 
 
-def extract(frame: Frame, calibration: Calibration, twist: Twist | None = None, how: Extraction | None = None) -> Features:
+def extract(
+    frame: Frame, calibration: Calibration, twist: Twist | None = None, how: Extraction | None = None
+) -> Features:
     """Find a frame's features. The calibration only has to be right within about 10 degrees and 30 cm."""
     how = how or Extraction()
     camera, T_camera_lidar = calibration.camera.fitted_to(frame.size), calibration.T_camera_lidar
@@ -118,10 +121,24 @@ def _cloud_edges(
 ) -> tuple[Edges, np.ndarray]:
     if len(cloud) < _MIN_POINTS:
         return Edges.joined([]), np.zeros(0, np.float32)
-    viewpoint = np.zeros(3, np.float32)
-    scan = make_scan(cloud, viewpoint, heading_rad(T_camera_lidar))
+    scan, viewpoint = _scan(cloud, T_camera_lidar)
     edges = Edges.joined([source(scan) for source in sources])
     if len(edges) > _MAX_EDGES:
         edges = edges.select(np.sort(np.argsort(-edges.weight, kind="stable")[:_MAX_EDGES]))
     assert scan.time_s is not None
     return replace(edges, xyz=edges.xyz + viewpoint[:, None]), scan.time_s[edges.point]
+
+
+def _scan(cloud: Cloud, T_camera_lidar: np.ndarray) -> tuple[Scan, np.ndarray]:
+    """The scan as seen from the cloud's origin or, if that is clearly not where the sensor stands, from the camera.
+
+    Merged clouds come in the vehicle's frame, and from its origin near and far surfaces show through one another.
+    """
+    origin, heading = np.zeros(3, np.float32), heading_rad(T_camera_lidar)
+    scan = make_scan(cloud, origin, heading)
+    if scan.speckle > _MAX_SPECKLE:
+        camera_at = inverted(T_camera_lidar)[:3, 3].astype(np.float32)
+        from_camera = make_scan(cloud, camera_at, heading)
+        if from_camera.speckle < 0.6 * scan.speckle:
+            return from_camera, camera_at
+    return scan, origin

@@ -55,5 +55,7 @@ def _pyramid(plane: np.ndarray) -> list[np.ndarray]:
         for finer in (blurred[level + 1], blurred[level]):
             around = cv2.pyrUp(around, dstsize=finer.shape[::-1])
         scale = gain * FULL_SCALE
-        maps.append(cv2.addWeighted(cv2.GaussianBlur(blurred[level], (3, 3), 0), scale, around, -scale, 0, dtype=cv2.CV_8S))
+        maps.append(
+            cv2.addWeighted(cv2.GaussianBlur(blurred[level], (3, 3), 0), scale, around, -scale, 0, dtype=cv2.CV_8S)
+        )
     return maps

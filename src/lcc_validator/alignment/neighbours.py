@@ -53,6 +53,12 @@ class Scan:
     across: tuple[Side, Side]
     """Down and up."""
 
+    @cached_property
+    def speckle(self) -> float:
+        """The share of points that stand clearly before or behind both of their neighbours in azimuth."""
+        back, forth = (self.range_m[side.index] / self.range_m - 1 for side in self.along)
+        return float(np.mean((np.minimum(back, forth) > 0.04) | (np.maximum(back, forth) < -0.04)))
+
     def directions(self) -> Iterator[tuple[Side, Side, tuple[Side, Side]]]:
         """For each of the four directions: the side ahead, the side behind, and the two beside."""
         for pair, beside in ((self.along, self.across), (self.across, self.along)):
@@ -71,7 +77,9 @@ def make_scan(cloud: Cloud, viewpoint: np.ndarray, heading_rad: float) -> Scan:
     column, row = (((angle - angle.min()) / cell_rad).astype(np.int32) + max(_STRIPS) for angle in (azimuth, elevation))
     kept = _one_per_cell(row, column, range_m)
     row, column, xyz, range_m = row[kept], column[kept], xyz.take(kept, axis=1), range_m[kept]
-    intensity, ring, time_s = (None if field is None else field[kept] for field in (cloud.intensity, cloud.ring, cloud.time_s))
+    intensity, ring, time_s = (
+        None if field is None else field[kept] for field in (cloud.intensity, cloud.ring, cloud.time_s)
+    )
     rays, reach = xyz / range_m, int(_REACH_RAD / cell_rad) + 1
     back, forth = (_side(index, rays) for index in _nearest_in_strips(row, column, reach, ring))
     down, up = (_side(index, rays) for index in _nearest_in_strips(column, row, reach, None))

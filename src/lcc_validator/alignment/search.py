@@ -9,10 +9,12 @@ from typing import Sequence
 
 import numpy as np
 
-from lcc_validator.alignment.climb import Guesses, Landscape, climb
+from lcc_validator.alignment.climb import Guesses, Landscape, climb, edge_scores
 from lcc_validator.alignment.evidence import Evidence, pool, visible_edges
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.image_edges import LEVELS
+from lcc_validator.alignment.blocks import divide
+from lcc_validator.alignment.nuisances import zoom_drift
 from lcc_validator.alignment.score import score_poses
 from lcc_validator.compute.backend import Backend
 from lcc_validator.compute.cpu import NumpyBackend
@@ -29,6 +31,7 @@ _FUNNEL = ((3, 32, 4_000), (2, 20, 6_000), (1, 8, 10_000))
 _RESTART_M = (0.15, 0.35)
 _FINALISTS, _FINALIST_EDGES = 4, 20_000
 _FINAL_EDGES = 100_000
+_FOCAL_UNIT, _CLEAR_FOCAL_ERROR, _CLEAR_GAIN = 0.01, 0.007, 3.0
 _SAME_PEAK = np.array([0.1] * 3 + [0.02] * 3)
 
 
@@ -42,6 +45,12 @@ class Estimate:
     @property
     def T_camera_lidar(self) -> np.ndarray:
         return self.peaks.poses[0]
+
+    @property
+    def focal_error(self) -> float:
+        """By what share the images' focal length exceeds the calibration's; zero unless they clearly differ."""
+        fitted = dict(zip(self.evidence.nuisances.names, self.peaks.nuisance[0].tolist()))
+        return _FOCAL_UNIT * fitted.get("focal_length", 0.0)
 
 
 def estimate(
@@ -75,7 +84,10 @@ def _grid_peaks(backend: Backend, evidence: Evidence, start: np.ndarray) -> Gues
     """The local maxima of the coarsest score over rotations, best first."""
     step_deg = np.clip(math.degrees(_GRID_STEP_PX * 2 ** (LEVELS - 1) / evidence.camera.fx), *_GRID_STEP_DEG)
     # Roll moves the pixels of all but a fisheye's rim less than pitch and yaw do.
-    ticks = [step * np.arange(-(_GRID_REACH_DEG // step), _GRID_REACH_DEG // step + 1) for step in (1.5 * step_deg, step_deg, step_deg)]
+    ticks = [
+        step * np.arange(-(_GRID_REACH_DEG // step), _GRID_REACH_DEG // step + 1)
+        for step in (1.5 * step_deg, step_deg, step_deg)
+    ]
     turns = np.stack(np.meshgrid(*ticks, indexing="ij"), -1)
     inside = np.linalg.norm(turns, axis=-1) <= _GRID_REACH_DEG
     poses = np.array([disturbed(start, (*turn, 0, 0, 0)) for turn in turns[inside]])
@@ -97,17 +109,38 @@ def _restarts(evidence: Evidence, best: Guesses, start: np.ndarray) -> Guesses:
 
 
 def _finish(evidence: Evidence, starts: Guesses, tether: np.ndarray) -> Estimate:
-    few = evidence.sample(_FINALIST_EDGES)
-    guesses = _distinct(climb(few, 1, _distinct(starts), 4, 0.1, tether))
-    guesses = _distinct(climb(few, 0, guesses, 8, 0.05, tether))
-    scale = evidence.sweep.narrowing(guesses.motion[0])
-    evidence = replace(evidence, drift=evidence.drift * scale.astype(np.float32)[:, None, None])
-    guesses = replace(guesses, motion=guesses.motion / scale)
-    # The last climb is free of the tether and goes on to the very top, so that the start leaves no trace.
-    best = guesses[:1]
-    for _ in range(2):
-        best = climb(evidence, 0, best, 12, 0.005)
-    return Estimate(evidence, Guesses.joined([best, guesses[1:]]))
+    guesses = _distinct(climb(evidence.sample(_FINALIST_EDGES), 1, _distinct(starts), 4, 0.1, tether))
+    scale = evidence.nuisances.narrowing(guesses.nuisance[0], guesses.poses[0])
+    if scale.min(initial=1) < 1:
+        evidence = replace(evidence, drift=evidence.drift * scale[:, None, None])
+        guesses = _distinct(climb(evidence.sample(_FINALIST_EDGES), 1, guesses, 4, 0.1, tether))
+    guesses = _distinct(climb(evidence.sample(_FINALIST_EDGES), 0, guesses, 6, 0.1, tether))
+    return _with_focal_length(Estimate(evidence, Guesses.joined([_summit(evidence, guesses[:1]), guesses[1:]])))
+
+
+def _summit(evidence: Evidence, guess: Guesses) -> Guesses:
+    """The last climb is free of the tether and goes on to the very top, so that the start leaves no trace."""
+    return climb(evidence, 0, climb(evidence, 0, guess, 12, 0.02), 12, 0.003)
+
+
+def _with_focal_length(found: Estimate) -> Estimate:
+    """Free the focal length where the data clearly ask for it: otherwise the pose would absorb its error.
+
+    It is not always free, because a good calibration knows it better than a few scans do.
+    """
+    drift = _FOCAL_UNIT * zoom_drift(found.evidence.camera, found.T_camera_lidar, found.evidence.xyz)
+    freed = found.evidence.with_nuisance("focal_length", drift)
+    peaks = replace(found.peaks, nuisance=np.pad(found.peaks.nuisance, ((0, 0), (0, 1))))
+    best, few = peaks[:1], freed.sample(_FUNNEL[-1][2])
+    for level in (2, 1, 0):
+        best = climb(few, level, best)
+    if abs(best.nuisance[0, -1]) * _FOCAL_UNIT < _CLEAR_FOCAL_ERROR:
+        return found
+    best = _summit(freed, best)
+    gain = divide(freed, best.poses[0]).significance(edge_scores(freed, best) - edge_scores(freed, peaks[:1]))
+    if abs(best.nuisance[0, -1]) * _FOCAL_UNIT < _CLEAR_FOCAL_ERROR or gain < _CLEAR_GAIN:
+        return found
+    return Estimate(freed, Guesses.joined([best, climb(few, 0, peaks[1:]) if len(peaks) > 1 else peaks[1:]]))
 
 
 def _distinct(guesses: Guesses, coarseness: float = 1.0) -> Guesses:

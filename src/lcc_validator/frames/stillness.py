@@ -36,7 +36,9 @@ class Glance:
 
 def glance(image: np.ndarray) -> Glance:
     """Reduce a BGR image."""
-    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(np.float32)
+    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(
+        np.float32
+    )
     return Glance(grey - cv2.blur(grey, (5, 5)))
 
 

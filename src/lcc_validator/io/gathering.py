@@ -15,7 +15,7 @@ from lcc_validator.frames.accumulation import merged
 from lcc_validator.frames.coverage import fills_in
 from lcc_validator.frames.motion import STANDING, Twist
 from lcc_validator.frames.records import Cloud
-from lcc_validator.frames.scan_matching import MAX_INTERVAL_S, stood_still, twist_between
+from lcc_validator.frames.scan_matching import MAX_INTERVAL_S, stood_still, twist_at
 from lcc_validator.frames.stillness import Glance, glance, informative
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.recording import RecordedPair, Recording
@@ -83,17 +83,18 @@ class _Source:
             return extract(frame, self.calibration, twist, self.how)
 
     def _twist(self, index: int, cloud: Cloud) -> Twist | None:
-        """From recorded poses where there are any, else from a neighbouring scan."""
+        """From recorded poses where there are any, else from the scans before and after."""
         if not self.recording.timed:
             return None
-        middle_s = 0.0 if cloud.time_s is None or not len(cloud) else float(np.median(np.nan_to_num(cloud.time_s[::50])))
+        middle_s = (
+            0.0 if cloud.time_s is None or not len(cloud) else float(np.median(np.nan_to_num(cloud.time_s[::50])))
+        )
         twist = self.trajectory.twist_at(cloud.stamp + middle_s) if self.trajectory else None
-        clouds = self.recording.clouds
-        for other in (index + 1, index - 1):
-            if twist is None and 0 <= other < len(clouds) and abs(clouds[other].stamp - cloud.stamp) <= MAX_INTERVAL_S:
-                neighbour = self._cloud(other)
-                twist = None if neighbour is None else twist_between(cloud, neighbour)
-        return twist
+        if twist is not None:
+            return twist
+        beside = [other for other in (index - 1, index + 1) if 0 <= other < len(self.recording.clouds)]
+        close = [other for other in beside if abs(self.recording.clouds[other].stamp - cloud.stamp) <= MAX_INTERVAL_S]
+        return twist_at(cloud, [scan for scan in map(self._cloud, close) if scan is not None])
 
     def _while_standing(self, index: int, cloud: Cloud) -> list[Cloud]:
         """A scan, and those around it that were taken from the same pose."""

@@ -18,7 +18,7 @@ def score_curves(
 ) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """For each axis: errors around the estimate, and the score at each with the other five held."""
     evidence = found.evidence.sample(20_000)
-    evidence = replace(evidence, xyz=evidence.at_exposure(found.peaks.motion[0]))
+    evidence = replace(evidence, xyz=evidence.at_exposure(found.peaks.nuisance[0]))
     errors = np.outer(np.repeat([reach_deg, reach_m], 3), np.linspace(-1, 1, steps))
     poses = [disturbed(found.T_camera_lidar, size * axis) for axis, sizes in zip(np.eye(6), errors) for size in sizes]
     scores = score_poses(backend or NumpyBackend(), evidence, 0, np.array(poses)).reshape(errors.shape)

@@ -13,7 +13,7 @@ from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, disturbed, pose_error
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.result import Result
+from lcc_validator.verdict.result import Finding, Result
 from lcc_validator.verdict.rule import CAP_FLOORS, floors, none_judged, rule, tolerance_of
 from lcc_validator.verdict.uncertainty import Scrutiny
 
@@ -70,12 +70,23 @@ def assess(found: Estimate | None, calibration: Calibration, settings: Settings 
     return Result(
         calibration,
         axes,
-        notes=(_ASSUMED_EXPOSURE,) if shifted and found.evidence.sweep.exposure_assumed else (),
+        findings=_lens_findings(found),
+        notes=(_ASSUMED_EXPOSURE,) if shifted and found.evidence.nuisances.exposure_assumed else (),
         T_camera_lidar=found.T_camera_lidar,
         covariance=covariance,
         evidence={**scrutiny.summary(), "controls": dict(zip(AXES, controls.tolist()))},
         estimate=found,
     )
+
+
+def _lens_findings(found: Estimate) -> tuple[Finding, ...]:
+    if not found.focal_error:
+        return ()
+    change = f"{abs(found.focal_error):.1%} {'longer' if found.focal_error > 0 else 'shorter'}"
+    message = (
+        f"The edges line up better with a focal length {change}, and the axes are read with it: check the intrinsics."
+    )
+    return (Finding("lens_mismatch", message, "warn"),)
 
 
 def _shifts_px(found: Estimate, calibration: Calibration, error: np.ndarray) -> list[float]:

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from lcc_validator.alignment.climb import Landscape, summed
+from lcc_validator.alignment.climb import Landscape, edge_scores, summed
 from lcc_validator.alignment.search import Estimate
 from lcc_validator.geometry.pose import pose_error
-from lcc_validator.verdict.blocks import divide
+from lcc_validator.alignment.blocks import divide
 
 # In standard deviations. The best of a wide search over unrelated data reaches a significance of 4 to 8, and leads by 2 at most.
 _MIN_SIGNIFICANCE, _MIN_SIGNIFICANCE_ALONE, _BEATEN = 6.5, 9.0, 3.0
@@ -61,15 +61,16 @@ class Scrutiny:
         """The other peaks that the search reached from its many starts."""
         peaks, found = self.estimate.peaks, []
         for index in range(1, len(peaks)):
-            landscape = Landscape(self.estimate.evidence, 0, peaks[[index]])
-            lost = self._scores - landscape.edge_scores(np.zeros(landscape.metric.shape[:2]))[0]
+            lost = self._scores - edge_scores(self.estimate.evidence, peaks[[index]])
             found.append(Rival(pose_error(peaks.poses[index], peaks.poses[0]), self.blocks.significance(lost)))
         return found
 
     @property
     def lead(self) -> float | None:
         """The least deficit of a rival that pairs the edges up in quite another way, if any was found."""
-        return min((rival.deficit for rival in self.rivals if np.linalg.norm(rival.offset[:3]) > _FAR_DEG), default=None)
+        return min(
+            (rival.deficit for rival in self.rivals if np.linalg.norm(rival.offset[:3]) > _FAR_DEG), default=None
+        )
 
     @property
     def stands_out(self) -> bool:

@@ -15,9 +15,9 @@ from lcc_validator.alignment.evidence import Evidence
 
 _MAX_STRETCHES = 12
 _MIN_BLOCKS = 24
-import os
-_CELL_RAD = math.radians(float(os.environ.get("CELL",2)))
-PW=float(os.environ.get("PW",.6))
+_CELL_RAD = math.radians(2)
+# Compressing each cell's sum keeps one bold object from being all the evidence, or all the noise.
+_CELL_POWER = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +36,7 @@ class Blocks:
     def significance(self, gains: np.ndarray) -> float:
         """How many standard deviations the edges' summed gain is above what cells of random sign would give."""
         by_cell = np.bincount(self.cell, gains)
-        by_cell = np.sign(by_cell) * np.abs(by_cell) ** PW
+        by_cell = np.sign(by_cell) * np.abs(by_cell) ** _CELL_POWER
         return float(by_cell.sum() / max(np.linalg.norm(by_cell), 1e-9))
 
 
@@ -52,7 +52,9 @@ def divide(evidence: Evidence, T_camera_lidar: np.ndarray) -> Blocks:
     column = _equal_parts(u, np.zeros_like(view), columns)
     block = (stretch * columns + column) * rows + _equal_parts(v, column, rows)
     cell_u, cell_v = (_renumbered((values // (_CELL_RAD * evidence.camera.fx)).astype(np.intp)) for values in (u, v))
-    return Blocks(_renumbered(block), _renumbered((stretch * (cell_u.max() + 1) + cell_u) * (cell_v.max() + 1) + cell_v))
+    return Blocks(
+        _renumbered(block), _renumbered((stretch * (cell_u.max() + 1) + cell_u) * (cell_v.max() + 1) + cell_v)
+    )
 
 
 def _equal_parts(values: np.ndarray, group: np.ndarray, parts: int) -> np.ndarray:
