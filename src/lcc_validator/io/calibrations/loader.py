@@ -28,7 +28,7 @@ class MissingIntrinsics(InputError):
 
 
 class MissingExtrinsic(InputError):
-    """The file gives no transform between a LiDAR and the camera; tf can."""
+    """The file describes a camera alone; tf can give the transform."""
 
 
 def load_calibration(
@@ -58,6 +58,8 @@ def load_contents(path: str | Path, *, intrinsics: str | Path | Intrinsics | Non
 def extrinsic_of(contents: Contents) -> np.ndarray:
     """`T_camera_lidar`, or the reason why there is none."""
     if contents.T_camera_lidar is None:
+        if not contents.camera_only:  # tf must not stand in for the result that the user meant to have judged.
+            raise InputError(contents.remark)
         raise MissingExtrinsic(f"{contents.remark}; it can serve as --intrinsics for a file with the extrinsic")
     return contents.T_camera_lidar
 
@@ -112,11 +114,11 @@ def _with_neighbour(contents: Contents, kind: Format, camera: str) -> Contents:
     """Add the intrinsics from the same folder, if one file there is the obvious one."""
     neighbours = _camera_files_in(contents.files[0].parent)
     candidates = [path for path, found in neighbours.items() if found is kind.companion]
-    if contents.camera_name:
-        candidates = [path for path in candidates if _camera_name(path) == contents.camera_name]
-    elif not candidates:
+    if not candidates:
         general = (camera_files.CAMERA_INFO, camera_files.KALIBR)
         candidates = [path for path, found in neighbours.items() if found in general]
+    elif contents.camera_name:
+        candidates = [path for path in candidates if _camera_name(path) == contents.camera_name]
     if len(candidates) > 1:
         names = ", ".join(path.name for path in candidates)
         return replace(contents, remark=f"{contents.remark}; several camera files lie beside it ({names})")
