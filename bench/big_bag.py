@@ -42,15 +42,15 @@ def events(messages: Messages, count: int) -> Iterator[tuple[float, str, Any]]:
         yield at, bags.IMAGE, messages.image(image, stamp=at)
 
 
-def measure(gigabytes: float, storage: str) -> None:
+def measure(gigabytes: float, every: int, storage: str) -> None:
     messages, count = Messages(2 if storage else 1), round(gigabytes * 1e9 / PAIR_BYTES)
     with tempfile.TemporaryDirectory() as folder:
         path = bags.write_in_order(Path(folder, "big.bag"), messages, events(messages, count), storage)
-        command = ["overlay", str(path), "--every", "100", "--output", f"{folder}/out", "--backend", "numpy"]
+        command = ["overlay", str(path), f"--every={every}", "--output", f"{folder}/out", "--backend", "numpy"]
         began = time.perf_counter()
         output = subprocess.check_output([sys.executable, "-c", MEASURED, *command], text=True)
         seconds, peak_mb = time.perf_counter() - began, int(output.split()[-1]) / 1024
-        print(f"{gigabytes:g} GB, {count} pairs: {peak_mb:.0f} MB, {seconds:.1f} s")
+        print(f"{gigabytes:g} GB, {count} pairs, every {every}: {peak_mb:.0f} MB, {seconds:.1f} s")
 
 
 if __name__ == "__main__":
@@ -58,5 +58,6 @@ if __name__ == "__main__":
     parser.add_argument("--storage", choices=("sqlite3", "mcap"), default="", help="write ROS 2 bags instead")
     parser.add_argument("--gigabytes", type=float, default=2.0)
     args = parser.parse_args()
-    for size in (args.gigabytes / 10, args.gigabytes):
-        measure(size, args.storage)
+    # The second run draws as many frames as the third, which leaves the length as the only difference.
+    for size, every in ((args.gigabytes / 10, 100), (args.gigabytes / 10, 10), (args.gigabytes, 100)):
+        measure(size, every, args.storage)

@@ -1,4 +1,7 @@
-"""PCL's point cloud format."""
+"""PCL's point cloud format.
+
+Not through pypcd4, which rejects the `COUNT 0` of real files and tabs in text, and needs a newer NumPy than Noetic's.
+"""
 
 from __future__ import annotations
 

@@ -73,7 +73,7 @@ class TfTree:
                 link.changed |= link.differs_from(pose)
                 link.pose, link.static = pose, True
             else:
-                self._record(link, _seconds(stamped.header.stamp), pose)
+                self._record(link, seconds(stamped.header.stamp), pose)
 
     def add_pose(self, parent: str, child: str, stamp_s: float, pose: Any) -> None:
         """Take in a Pose or Transform from odometry, which never counts as a fixed link."""
@@ -178,7 +178,8 @@ def _plain(frame: str) -> str:
     return frame.lstrip("/")
 
 
-def _seconds(stamp: Any) -> float:
+def seconds(stamp: Any) -> float:
+    """A stamp of either ROS."""
     return stamp.secs + stamp.nsecs * 1e-9 if hasattr(stamp, "secs") else stamp.sec + stamp.nanosec * 1e-9
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import sys
 from dataclasses import replace
 from functools import partial
 from itertools import islice
@@ -85,7 +86,7 @@ class Bag(Recording):
 
     def _index(self, settings: Settings) -> None:
         pairing = StampedPairing(settings)
-        chosen = list(islice(enumerate(pairing.pairs(self._scan())), 0, None, self.selection.every))
+        chosen = list(islice(enumerate(pairing.pairs(self._scan())), 0, None, min(self.selection.every, sys.maxsize)))
         if failure := pairing.failure():
             raise InputError(next(iter(self.skipped), None) or f"{self.path}: {failure}")
         self.notes += pairing.remarks()

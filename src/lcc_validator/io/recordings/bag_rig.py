@@ -17,7 +17,7 @@ from lcc_validator.io.calibrations import loader
 from lcc_validator.io.calibrations.from_tf import calibration_from_tf
 from lcc_validator.io.calibrations.intrinsics import Intrinsics, from_camera_info
 from lcc_validator.io.calibrations.records import Loaded
-from lcc_validator.io.calibrations.tf_tree import TfTree
+from lcc_validator.io.calibrations.tf_tree import TfTree, seconds
 from lcc_validator.io.recordings.bag_store import TF_TYPES, BagStore
 from lcc_validator.io.recordings.base import Selection
 
@@ -75,8 +75,8 @@ class BagRig:
         for topic in ("", *self._store.topics_of(["nav_msgs/Odometry"])):
             tree = self._tree(moving=True, history=True)
             for message in self._store.objects([topic], *self._window_ns):
-                stamp = message.header.stamp.sec + message.header.stamp.nanosec * 1e-9
-                tree.add_pose(message.header.frame_id, message.child_frame_id, stamp, message.pose.pose)
+                header = message.header
+                tree.add_pose(header.frame_id, message.child_frame_id, seconds(header.stamp), message.pose.pose)
             found = tree.trajectory(self._lidar.frame_id)
             if found and found.stamps[0] <= max(cloud_stamps) and found.stamps[-1] >= min(cloud_stamps):
                 self._notes.append(f"the LiDAR's motion is taken from {topic or 'tf'}")
