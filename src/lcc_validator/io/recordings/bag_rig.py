@@ -13,7 +13,7 @@ from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.pose import inverted
 from lcc_validator.io.calibrations.assembly import NotPublished, PublishedRig, Sensor, camera_info_topics
 from lcc_validator.io.calibrations.records import Loaded
-from lcc_validator.io.calibrations.tf_tree import TfTree
+from lcc_validator.io.calibrations.tf_tree import TfTree, seconds
 from lcc_validator.io.recordings.bag_store import TF_TYPES, BagStore
 from lcc_validator.io.recordings.base import Selection
 
@@ -59,7 +59,7 @@ class BagRig(PublishedRig):
         for topic in ("", *self._store.topics_of(["nav_msgs/Odometry"])):
             tree = self.tree(moving=True, history=True)
             for message in self._store.objects([topic], *self._window_ns):
-                stamp = message.header.stamp.sec + message.header.stamp.nanosec * 1e-9
+                stamp = seconds(message.header.stamp)
                 tree.add_pose(message.header.frame_id, message.child_frame_id, stamp, message.pose.pose)
             found = tree.trajectory(self.lidar.frame_id)
             if found and found.stamps[0] <= max(cloud_stamps) and found.stamps[-1] >= min(cloud_stamps):
