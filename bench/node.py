@@ -7,43 +7,30 @@ from __future__ import annotations
 
 import argparse
 import json
-import os
 import queue
 import shlex
-import signal
-import socket
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any
 
 import rospy
 from std_msgs.msg import String
 
 from lcc_validator.io.calibration_file import write_calibration
+from lcc_validator.ros.playback import use_private_master
 
 from workloads import WORKLOADS, source_frames, workload
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.live import cloud_message, image_message, until
+from support.processes import running
 
 OURS = "roslaunch lcc_validator validator.launch backend:=numpy"
 WARM_UP = 5
-
-
-@contextmanager
-def running(*command: str) -> Iterator[None]:
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    try:
-        yield
-    finally:
-        process.send_signal(signal.SIGTERM)
-        process.wait()
 
 
 def measure(pairs: list[tuple[Any, Any]], count: int) -> tuple[float, float]:
@@ -93,10 +80,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a recording to use instead of the simulator")
     parser.add_argument("--frames", type=int, default=60)
     args = parser.parse_args()
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    os.environ.update(ROS_MASTER_URI=f"http://127.0.0.1:{port}", ROS_IP="127.0.0.1", ROS_HOSTNAME="127.0.0.1")
+    port = use_private_master()
     with running("roscore", "-p", str(port)), tempfile.TemporaryDirectory() as folder:
         rospy.init_node("benchmark", disable_signals=True, disable_rosout=True)
         compare(args, Path(folder, "calibration.yaml"))

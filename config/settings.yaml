@@ -10,6 +10,7 @@
 #fused_topic: "validator/fused_image"  # Where the overlay is published
 #info_topic: "validator/validation_info"  # Where the cues are published
 #colored_cloud_topic: "validator/colored_cloud"  # Where the coloured cloud is published
+#verdict_topic: "validator/verdict"  # Where the verdict is published
 #save_directory: ""  # Where save_calibration writes; beside calibration_file if empty
 
 ## Display
@@ -52,6 +53,14 @@
 ## Image
 #image_is_rectified: "auto"  # Whether images are already undistorted; auto goes by image_rect in the topic name (auto, true, false)
 #image_mask: ""  # A picture of the image size, black where the robot blocks the view
+
+## Monitor
+#monitor_mode: "continuous"  # When the node judges the calibration (continuous, periodic, on_request, off)
+#monitor_period_sec: 30.0  # Time between verdicts in periodic mode, in s (1.0 to 3600.0)
+#window_frames: 20  # Most frames behind a live verdict (5 to 50)
+#window_sec: 60.0  # Greatest age of those frames in s (5.0 to 3600.0)
+#show_verdict: true  # Draw the six axes on the overlay
+#refine_preview_sec: 10.0  # How long the overlay shows the result of the refine service, in s (0.0 to 600.0)
 
 ## Verdict
 #rotation_tolerance: 0.25  # Least tolerance on roll, pitch and yaw in deg (0.01 to 5.0)

@@ -105,6 +105,23 @@ class Settings:
     )
     image_mask: str = _setting("", "Image", "A picture of the image size, black where the robot blocks the view")
 
+    monitor_mode: str = _setting(
+        "continuous",
+        "Monitor",
+        "When the node judges the calibration",
+        choices=("continuous", "periodic", "on_request", "off"),
+        live_only=True,
+    )
+    monitor_period_sec: float = _setting(
+        30.0, "Monitor", "Time between verdicts in periodic mode, in s", 1.0, 3600.0, live_only=True
+    )
+    window_frames: int = _setting(20, "Monitor", "Most frames behind a live verdict", 5, 50, live_only=True)
+    window_sec: float = _setting(60.0, "Monitor", "Greatest age of those frames in s", 5.0, 3600.0, live_only=True)
+    show_verdict: bool = _setting(True, "Monitor", "Draw the six axes on the overlay", live_only=True)
+    refine_preview_sec: float = _setting(
+        10.0, "Monitor", "How long the overlay shows the result of the refine service, in s", 0.0, 600.0, live_only=True
+    )
+
     nudge_roll: float = _nudge("Turn the cloud about the forward axis of the camera, in deg", 10.0)
     nudge_pitch: float = _nudge("Turn the cloud down about the left axis of the camera, in deg", 10.0)
     nudge_yaw: float = _nudge("Turn the cloud left about the up axis of the camera, in deg", 10.0)
@@ -164,6 +181,7 @@ _STARTUP = (
     Parameter("fused_topic", "validator/fused_image", "Start-up", "Where the overlay is published"),
     Parameter("info_topic", "validator/validation_info", "Start-up", "Where the cues are published"),
     Parameter("colored_cloud_topic", "validator/colored_cloud", "Start-up", "Where the coloured cloud is published"),
+    Parameter("verdict_topic", "validator/verdict", "Start-up", "Where the verdict is published"),
     Parameter("save_directory", "", "Start-up", "Where save_calibration writes; beside calibration_file if empty"),
 )
 STARTUP_PARAMETERS = {parameter.name: parameter for parameter in _STARTUP}

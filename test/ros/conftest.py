@@ -1,7 +1,6 @@
 """A catkin workspace and a master on loopback, shared by all ROS tests."""
 
 import os
-import socket
 import subprocess
 from pathlib import Path
 
@@ -24,15 +23,13 @@ def workspace(tmp_path_factory):
     """The package, built and installed, with a master running and this process a node."""
     import rospy
 
+    from lcc_validator.ros.playback import use_private_master
     from support.live import Process
 
     folder = tmp_path_factory.mktemp("workspace")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    loopback = {"ROS_MASTER_URI": f"http://127.0.0.1:{port}", "ROS_IP": "127.0.0.1", "ROS_HOSTNAME": "127.0.0.1"}
-    os.environ.update(loopback, ROS_HOME=str(folder / "home"), PATH=f"/usr/bin:{os.environ['PATH']}")
-    for name in ("DISPLAY", "ROS_NAMESPACE", "LCC_PYTHON", "MAKEFLAGS", "MFLAGS"):
+    port = use_private_master()
+    os.environ.update(ROS_HOME=str(folder / "home"), PATH=f"/usr/bin:{os.environ['PATH']}")
+    for name in ("DISPLAY", "LCC_PYTHON", "MAKEFLAGS", "MFLAGS"):
         os.environ.pop(name, None)
     # Under `catkin_make run_tests` another build of the package is in the environment. It must not stand in for this.
     for name in ("PYTHONPATH", "CMAKE_PREFIX_PATH", "ROS_PACKAGE_PATH"):

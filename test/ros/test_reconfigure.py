@@ -15,7 +15,7 @@ from support.live import Validator, drain, image_message, until
 
 pytestmark = pytest.mark.ros
 
-BARE = {"show_statistics": False, "show_depth_colorbar": False}
+BARE = {"show_statistics": False, "show_depth_colorbar": False, "monitor_mode": "off"}
 PILED = {"enable_accumulation": True, "accumulation_time_sec": 10.0}
 
 # The parameter's new value, the settings under which it shows, and what it must do to the picture or a JSON key.
@@ -48,6 +48,7 @@ EFFECTS = {
 }
 TESTED_BY_NAME = "sync_mode sync_slop time_offset latest_pair_time_threshold image_mask backend".split()  # noqa: SIM905
 TESTED_BY_NAME += ["render_rate_hz", "projection_cache_ttl_sec", "jpeg_quality"]
+TESTED_WITH_THE_MONITOR = {name for name, item in PARAMETERS.items() if item.group in ("Monitor", "Verdict")}
 
 
 @pytest.fixture(scope="module")
@@ -72,7 +73,7 @@ def after_three(node, scene):
 
 
 def test_no_parameter_is_left_out():
-    assert {*EFFECTS, *TESTED_BY_NAME} == set(PARAMETERS)
+    assert {*EFFECTS, *TESTED_BY_NAME, *TESTED_WITH_THE_MONITOR} == set(PARAMETERS)
 
 
 @pytest.mark.parametrize("name", EFFECTS)

@@ -1,20 +1,14 @@
-"""The entry point of `lcc`: picks the verb, and turns errors into exit codes."""
+"""The entry point of `lcc`: picks the verb and runs it."""
 
 from __future__ import annotations
 
 import argparse
 import importlib
-import os
 import sys
-import traceback
 from typing import Sequence
 
 from lcc_validator import __version__
-from lcc_validator.errors import EXIT_BAD_INPUT, InputError
-
-EXIT_CRASH = 70
-EXIT_INTERRUPTED = 130
-EXIT_BROKEN_PIPE = 141
+from lcc_validator.exits import exit_code_of
 
 # Each verb is the module of its name, with `add_arguments(parser)` and `run(args) -> int`. Only the verb in use is
 # imported, which keeps `lcc --help` quick.
@@ -30,22 +24,12 @@ VERBS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one `lcc` command and return its exit code."""
-    try:
+
+    def run() -> int:
         args = _parse(sys.argv[1:] if argv is None else argv)
-        code = int(args.run(args))
-        sys.stdout.flush()
-        return code
-    except InputError as error:
-        print(f"lcc: {error}", file=sys.stderr)
-        return EXIT_BAD_INPUT
-    except KeyboardInterrupt:
-        return EXIT_INTERRUPTED
-    except BrokenPipeError:  # As in `lcc ... | head`. Python would fail again on flushing at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return EXIT_BROKEN_PIPE
-    except Exception:  # Python's own exit code, 1, would read as the verdict "fail".
-        traceback.print_exc()
-        return EXIT_CRASH
+        return int(args.run(args))
+
+    return exit_code_of("lcc", run)
 
 
 def _parse(argv: Sequence[str]) -> argparse.Namespace:

@@ -19,6 +19,8 @@ T = TypeVar("T")
 _MAX_WAITING = 64
 _MAX_WAITING_BYTES = 128 << 20
 _MIN_WAITING = 8
+# Earlier clouds are kept beyond what accumulation needs while they are this few and small; see `clouds_around`.
+_MAX_SPARE, _SPARE_BYTES = 20, 10 << 20
 _SAME_STAMP_S = 1e-6
 # The next image is given up on when it is half a period late.
 _OVERDUE_PERIODS = 1.5
@@ -136,7 +138,8 @@ class Pairer:
             self._history.clear()
         self._history.append(cloud)
         reach = self.settings.accumulation_frames if self.settings.enable_accumulation else 0
-        while len(self._history) > len(self.clouds.waiting) + reach + 1:
+        spare = min(_SPARE_BYTES // max(cloud.size_bytes, 1), _MAX_SPARE) if cloud.size_bytes else 0
+        while len(self._history) > len(self.clouds.waiting) + max(reach, spare, 1) + 1:
             self._history.popleft()
         return self._add(self.clouds, self.images, cloud)
 
@@ -155,6 +158,10 @@ class Pairer:
             self._last_cloud_stamp = cloud.stamp
             pairs.append(self._pair(image, cloud, self._exposure(image)))
         return pairs
+
+    def clouds_around(self, cloud: Message[Cloud]) -> list[Message[Cloud]]:
+        """A cloud among the recent ones, paired or not, oldest first. They show how the rig moves."""
+        return list(self._history) if cloud in self._history else [cloud]
 
     def _add(self, stream: Stream[T], other: Stream[Any], message: Message[T]) -> list[Pair]:
         stream.add(message, self.settings.sync_slop)

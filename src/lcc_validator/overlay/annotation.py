@@ -88,9 +88,10 @@ def _bar(line_px: int, title: str, labels: tuple[str, ...]) -> np.ndarray:
 
 
 def _darkened(box: np.ndarray) -> np.ndarray:
-    return np.right_shift(box, 2, out=box)
+    return cv2.convertScaleAbs(box, box, 0.25) if box.size else box
 
 
 def _stamp(canvas: np.ndarray, sprite: np.ndarray, left: int, top: int) -> None:
     region = canvas[top : top + sprite.shape[0], left : left + sprite.shape[1]]
-    np.maximum(region, sprite[: region.shape[0], : region.shape[1]], out=region)
+    if region.size:
+        cv2.max(region, sprite[: region.shape[0], : region.shape[1]], region)

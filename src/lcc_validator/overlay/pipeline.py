@@ -78,7 +78,7 @@ class OverlayPipeline:
             "backend": self.backend_name,
             "scored": score,
             "projection_reused": rendering.projection_reused,
-            "nudge": dict(zip(AXES, settings.nudge)) if any(settings.nudge) else None,
+            "nudge": view.nudge_by_axis,
         }
         return Overlay(rendering.picture, info, started)
 

@@ -13,7 +13,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.pose import disturbed
+from lcc_validator.geometry.pose import AXES, disturbed
 from lcc_validator.geometry.projection import Projection, Projector
 from lcc_validator.geometry.visibility import hidden
 from lcc_validator.overlay import cues, dots
@@ -29,6 +29,16 @@ class View:
     settings: Settings
     mask: np.ndarray | None = None
     """(H, W) bool, True where the image shows the scene."""
+
+    @property
+    def nudged(self) -> Calibration:
+        """The calibration with the sliders applied."""
+        return replace(self.calibration, T_camera_lidar=disturbed(self.calibration.T_camera_lidar, self.settings.nudge))
+
+    @property
+    def nudge_by_axis(self) -> dict[str, float] | None:
+        """The sliders for JSON; None while all are zero."""
+        return dict(zip(AXES, self.settings.nudge)) if any(self.settings.nudge) else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +116,7 @@ class Renderer:
         if self._projector is None or self._projector.camera != camera:
             self._projector = Projector(self.backend, camera)
         gate_m = (settings.min_distance, settings.max_distance) if settings.filter_by_distance else None
-        projection = self._projector.project(xyz, disturbed(view.calibration.T_camera_lidar, settings.nudge), gate_m)
+        projection = self._projector.project(xyz, view.nudged.T_camera_lidar, gate_m)
         seen = projection.seen
         if settings.remove_hidden_points:
             seen = seen & ~hidden(self.backend, camera, projection)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 import time
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Callable, Iterator, NamedTuple
 
 import rospy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
@@ -14,11 +14,18 @@ from lcc_validator.frames.throttle import Throttle
 from lcc_validator.io.ros1_wire import CLOUD_TYPES, IMAGE_TYPES
 from lcc_validator.overlay.pipeline import describe_nudge
 from lcc_validator.ros.pair_filter import PairFilter
+from lcc_validator.ros.verdict_text import reading, summary
 from lcc_validator.settings import PARAMETERS
 
 _PERIOD_S = 0.5
 _PATIENCE_S = 2.0
 _REPEAT_S = 30.0
+_LEVELS = {
+    "pass": DiagnosticStatus.OK,
+    "warn": DiagnosticStatus.WARN,
+    "fail": DiagnosticStatus.ERROR,
+    "inconclusive": DiagnosticStatus.STALE,
+}
 
 
 class Problem(NamedTuple):
@@ -31,6 +38,8 @@ class Health:
     """Other threads leave facts here; a thread of its own reports them."""
 
     def __init__(self) -> None:
+        self.verdict: Callable[[], dict[str, Any] | None] = lambda: None
+        """Gives the monitor's latest report."""
         self._publisher = rospy.Publisher("diagnostics", DiagnosticArray, queue_size=2)
         self._started = self._paired_at = time.monotonic()
         self._passing: dict[str, tuple[float, Problem]] = {}
@@ -99,7 +108,9 @@ class Health:
             hardware_id=inputs.image_topic,
             values=[KeyValue(key, str(value)) for key, value in values.items()],
         )
-        self._publisher.publish(DiagnosticArray(rospy.Header(stamp=rospy.Time.now()), [status]))
+        report = self.verdict()
+        statuses = [status] if report is None else [status, _verdict_status(report, inputs, all(rates))]
+        self._publisher.publish(DiagnosticArray(rospy.Header(stamp=rospy.Time.now()), statuses))
 
     def _problems(self, inputs: PairFilter, rates: tuple[float, float], now: float) -> Iterator[Problem]:
         pairer, settings = inputs.pairer, inputs.pairer.settings
@@ -126,6 +137,18 @@ class Health:
             self._logged_at[problem.kind] = now if due else earlier[problem.kind]
             if due:
                 rospy.logwarn("%s", problem.text)
+
+
+def _verdict_status(report: dict[str, Any], inputs: PairFilter, fresh: bool) -> DiagnosticStatus:
+    level = _LEVELS[report["verdict"]]
+    return DiagnosticStatus(
+        level=level if fresh or level != DiagnosticStatus.OK else DiagnosticStatus.STALE,
+        name=f"{rospy.get_name()[1:]}: calibration",
+        message=summary(report),
+        hardware_id=inputs.image_topic,
+        values=[KeyValue("verdict", report["verdict"])]
+        + [KeyValue(name, reading(axis)) for name, axis in report["axes"].items()],
+    )
 
 
 def _rate_hz(stream: Stream[Any], now: float) -> float:

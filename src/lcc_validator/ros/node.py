@@ -13,6 +13,7 @@ from lcc_validator.compute.memory import reuse_freed_memory
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 from lcc_validator.frames.throttle import Throttle
 from lcc_validator.ros.health import Health
+from lcc_validator.ros.live_monitor import LiveMonitor
 from lcc_validator.ros.outputs import Outputs
 from lcc_validator.ros.overlay_worker import OverlayWorker
 from lcc_validator.ros.pair_filter import PairFilter
@@ -31,10 +32,13 @@ class ValidatorNode:
         self._rig = Rig(self._inputs.image_topic, self._inputs.cloud_topic, settings)
         self._throttle = Throttle(settings.render_rate_hz)
         outputs = Outputs(names["fused_topic"], names["info_topic"], names["colored_cloud_topic"])
-        self.worker = OverlayWorker(self._rig, self._throttle, outputs, health)
+        self.monitor = LiveMonitor(self._rig, self._inputs, names["verdict_topic"])
+        health.verdict = self.monitor.report
+        self.worker = OverlayWorker(self._rig, self._throttle, outputs, health, self.monitor)
         self._server = SettingsServer(settings, self._configure)
         _offer("~save_calibration", self._rig.save)
         _offer("~reload_calibration", self._reload)
+        _offer("~check", self.monitor.check)
         self._inputs.registerCallback(self._throttle.put)
         health.watch(self._inputs, self._throttle)
         self._inputs.subscribe()
@@ -61,7 +65,8 @@ def main() -> int:
     except InputError as error:
         rospy.logfatal("%s", error)
         return EXIT_BAD_INPUT
-    node.worker.run()
+    with node.monitor:
+        node.worker.run()
     return 0
 
 

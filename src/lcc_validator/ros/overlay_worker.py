@@ -16,8 +16,10 @@ from lcc_validator.frames.throttle import Throttle
 from lcc_validator.overlay.pipeline import OverlayPipeline
 from lcc_validator.overlay.renderer import View
 from lcc_validator.ros.health import Health
+from lcc_validator.ros.live_monitor import LiveMonitor
 from lcc_validator.ros.outputs import Outputs
 from lcc_validator.ros.rig import Rig
+from lcc_validator.ros.verdict_text import verdict_lines
 
 _POLL_S = 0.05
 # After this long without a pair the bag is taken to be paused, and the last frame follows the sliders.
@@ -27,8 +29,9 @@ _PAUSED_S = 1.0
 class OverlayWorker:
     """Takes the newest pair whenever it is free."""
 
-    def __init__(self, rig: Rig, throttle: Throttle, outputs: Outputs, health: Health) -> None:
+    def __init__(self, rig: Rig, throttle: Throttle, outputs: Outputs, health: Health, monitor: LiveMonitor) -> None:
         self._rig, self._throttle, self._outputs, self._health = rig, throttle, outputs, health
+        self._monitor = monitor
         self._pipeline = OverlayPipeline(rig.settings.backend, health.say_backend)
         self._last: tuple[Pair, Frame] | None = None
 
@@ -62,13 +65,15 @@ class OverlayWorker:
     def _show(self, pair: Pair, view: View) -> None:
         started, outputs = time.perf_counter(), self._outputs
         frame = self._decode(pair)
-        overlay = self._pipeline.process(frame, view, started=started, draw=outputs.picture_wanted)
+        footer = verdict_lines(self._monitor.report()) if view.settings.show_verdict else []
+        overlay = self._pipeline.process(frame, view, started=started, draw=outputs.picture_wanted, footer=footer)
         picture, header = overlay.picture, _header_of(pair.image)
         messages = [] if picture is None else outputs.picture_messages(picture, header, view.settings.jpeg_quality)
         info = self._pipeline.finish(overlay, pair.image.stamp)
         info.update(cloud_timestamp=pair.clouds[0].stamp)
         outputs.publish(messages, info)
         self._health.shown(info)
+        self._monitor.offer(pair)  # Only now, so that its work falls into the gap before the next frame.
         if outputs.cloud_wanted:
             outputs.publish_cloud(*self._pipeline.coloured_cloud(frame, view), _header_of(pair.clouds[0]))
 

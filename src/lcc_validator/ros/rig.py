@@ -14,7 +14,7 @@ import rospy
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.pairing import Pair
-from lcc_validator.geometry.pose import disturbed, inverted
+from lcc_validator.geometry.pose import inverted
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.io.calibrations.assembly import NotPublished
 from lcc_validator.io.calibrations.records import Loaded
@@ -38,6 +38,7 @@ class Rig:
         self.settings, self._mask = settings, _mask_of(settings)
         self.view: View | None = None
         """None while CameraInfo or tf is awaited."""
+        self.reloads = 0
         self._published = LiveRig(image_topic, cloud_topic)
         self._lock = threading.RLock()
         self._loaded: Loaded | None = None
@@ -60,6 +61,7 @@ class Rig:
                 raise (NotPublished if isinstance(error, NotPublished) else InputError)(message) from error
             self._published.rest()
             news, self._loaded = self._loaded is None or self._loaded.origin != loaded.origin, loaded
+            self.reloads += 1
             self._refresh()
             if news:
                 self._say_projection()
@@ -87,18 +89,18 @@ class Rig:
                 self._retries_left = _RECTIFICATION_RETRIES
                 self._say_projection()
 
-    def save(self) -> str:
-        """Write the calibration with the nudge applied as a new file, and return its path."""
+    def save(self, T_camera_lidar: np.ndarray | None = None) -> str:
+        """Write a new file with an extrinsic for the images in use, by default the nudged one, and return its path."""
         with self._lock:
             if self.view is None or self._loaded is None:
                 raise InputError("there is no calibration yet")
             in_use, calibration = self.view.calibration.T_camera_lidar, self._loaded.calibration
             T_raw_used = calibration.T_camera_lidar @ inverted(in_use)  # undoes any rectification
-            nudged = replace(calibration, T_camera_lidar=T_raw_used @ disturbed(in_use, self.settings.nudge))
+            wanted = self.view.nudged.T_camera_lidar if T_camera_lidar is None else T_camera_lidar
             source = full_path(next(iter(self._loaded.files), "calibration"))
         folder = full_path(Path(rospy.get_param("~save_directory", "") or source.parent))
         target = folder / f"{source.stem}_{datetime.now():%Y%m%d-%H%M%S-%f}.yaml"
-        write_calibration(target, nudged, overwrite=False)
+        write_calibration(target, replace(calibration, T_camera_lidar=T_raw_used @ wanted), overwrite=False)
         return str(target)
 
     @property

@@ -1,0 +1,196 @@
+"""Feeds the monitor's process and publishes its verdicts."""
+
+from __future__ import annotations
+
+import json
+import threading
+import time
+from typing import Any, NamedTuple
+
+import rospy
+from std_msgs.msg import String
+
+from lcc_validator.errors import InputError
+from lcc_validator.frames.coverage import fills_in
+from lcc_validator.frames.pairing import Pair
+from lcc_validator.frames.records import Cloud
+from lcc_validator.frames.throttle import CpuBudget
+from lcc_validator.overlay.renderer import View
+from lcc_validator.ros.monitor_process import SolverProcess
+from lcc_validator.ros.pair_filter import PairFilter
+from lcc_validator.ros.rig import Rig
+from lcc_validator.ros.verdict_text import summary
+from lcc_validator.verdict.monitor import Monitor
+
+_POLL_S = 0.1
+_RESTART_S = 0.5
+# The share of a core that the solver gets, and the CPU seconds that it may run ahead of that after a bump.
+_CPU_SHARE, _CPU_BURST_S = 0.45, 2.0
+
+
+class _Subject(NamedTuple):
+    """All that a window of frames depends on. When any of it changes, the window is cleared."""
+
+    camera: Any
+    extrinsic: bytes
+    mask_id: int
+    pairing: tuple[Any, ...]
+    clock_jumps: int
+    enabled: bool
+
+
+class LiveMonitor:
+    """Use it in a `with`, which runs its thread and ends its process."""
+
+    def __init__(self, rig: Rig, inputs: PairFilter, topic: str) -> None:
+        self._rig, self._inputs = rig, inputs
+        self._publisher = rospy.Publisher(topic, String, queue_size=10, latch=True)
+        self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
+        self._turn = threading.RLock()  # at the solver
+        self._solver: SolverProcess | None = None
+        self._offered = threading.Event()
+        self._pair: Pair | None = None
+        self._subject: _Subject | None = None
+        self._view: View | None = None
+        self._published: tuple[_Subject | None, dict[str, Any]] | None = None
+        self._budget = CpuBudget(_CPU_SHARE, _CPU_BURST_S)
+        self._due_at, self._leaps, self._stamp = 0.0, 0, 0.0
+        self._fills_in: bool | None = None
+        self._closed = False
+
+    def __enter__(self) -> LiveMonitor:
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._closed = True
+        if solver := self._solver:
+            solver.kill()
+
+    def offer(self, pair: Pair) -> None:
+        """A pair that the monitor takes if it is due one."""
+        stamp, before = pair.clouds[0].stamp, self._stamp
+        self._leaps += bool(before) and stamp - before > self._rig.settings.window_sec
+        self._stamp = stamp
+        if pair.image.arrival >= self._due_at and pair is not self._pair:
+            self._pair = pair
+            self._offered.set()
+
+    def report(self) -> dict[str, Any] | None:
+        """The latest report, unless the monitor is off or what it was about has changed since."""
+        published, view = self._published, self._rig.view
+        if published is None or view is None or view.settings.monitor_mode == "off":
+            return None
+        return published[1] if published[0] == self._subject_of(view) else _waiting(view)
+
+    def check(self) -> str:
+        """Solve the window now, publish the verdict and return it in a line."""
+        with self._turn:
+            report = self.ask("check")
+            if not self._publish(report, requested=True):
+                raise InputError("the calibration or the clock changed meanwhile; try again")
+            return summary(report)
+
+    def ask(self, method: str) -> Any:
+        """A `Solver` method's result for the window as it stands."""
+        with self._turn:
+            try:
+                self._follow_rig()
+                if self._solver is None:
+                    raise InputError("there is no calibration yet" if self._view is None else "monitor_mode is off")
+                return self._solver.call(method)
+            except (OSError, EOFError) as error:
+                self._drop_solver()
+                raise InputError("the monitor's process ended and is being restarted; try again") from error
+
+    def _run(self) -> None:
+        while not rospy.is_shutdown() and not self._closed:
+            offered = self._offered.wait(_POLL_S)
+            with self._turn:
+                try:
+                    self._follow_rig()
+                    if offered and self._pair is not None and self._solver is not None:
+                        self._feed(self._solver, self._pair)
+                except InputError as error:
+                    rospy.logdebug("the monitor skips a frame: %s", error)
+                except (OSError, EOFError, rospy.ROSException) as error:
+                    if not self._closed and not rospy.is_shutdown():
+                        rospy.logwarn("the monitor's process ended (%r) and is restarted with an empty window", error)
+                        self._drop_solver()
+                        time.sleep(_RESTART_S)
+            if offered:
+                self._offered.clear()
+
+    def _follow_rig(self) -> None:
+        """Bring the solver up to date with the calibration, the settings and the clock."""
+        view = self._rig.view
+        if view is None:
+            return
+        subject, before, self._view = self._subject_of(view), self._view, view
+        if subject != self._subject:
+            self._subject, self._fills_in = subject, None
+            self._publish(_waiting(view))
+            if not subject.enabled:
+                self._stop_solver()
+                return
+            self._solver = self._solver or SolverProcess()
+            self._solver.call("reset", view.nudged, view.settings, view.mask)
+        elif view is not before and self._solver is not None:
+            self._solver.call("configure", view.settings)
+
+    def _feed(self, solver: SolverProcess, pair: Pair) -> None:
+        cpu_before_s, arrival = solver.cpu_s, pair.image.arrival
+        report, period_s = solver.call("add", pair.image.decode(), pair.stamp, *self._clouds_around(pair), arrival)
+        self._due_at = max(arrival + period_s, self._budget.spend(solver.cpu_s - cpu_before_s, time.monotonic()))
+        if report is not None:
+            self._publish(report)
+
+    def _clouds_around(self, pair: Pair) -> tuple[list[Cloud], int]:
+        """The neighbours show the motion. A LiDAR that looks somewhere new in each scan brings all it has."""
+        with self._inputs.lock:
+            messages = self._inputs.pairer.clouds_around(pair.clouds[0])
+        index = messages.index(pair.clouds[0])
+        if self._fills_in is None and index:
+            self._fills_in = fills_in(messages[index - 1].decode(), messages[index].decode())
+        first = 0 if self._fills_in else max(index - 1, 0)
+        return [message.decode() for message in messages[first : index + 2]], index - first
+
+    def _publish(self, report: dict[str, Any], *, requested: bool = False) -> bool:
+        """Unless it is about something that has changed while it was being solved."""
+        view = self._rig.view
+        if view is None or self._subject_of(view) != self._subject:
+            return False
+        report.update(timestamp=self._stamp, nudge=view.nudge_by_axis, requested=requested)
+        if self._published is not None and _statuses(report) != _statuses(self._published[1]):
+            (rospy.logwarn if report["verdict"] in ("warn", "fail") else rospy.loginfo)("%s", summary(report))
+        self._published = self._subject, report
+        self._publisher.publish(json.dumps(report))
+        return True
+
+    def _subject_of(self, view: View) -> _Subject:
+        settings, calibration = view.settings, view.calibration
+        return _Subject(
+            calibration.camera,
+            calibration.T_camera_lidar.tobytes(),
+            id(view.mask),
+            (settings.nudge, settings.sync_mode, settings.time_offset, self._rig.reloads),
+            self._inputs.pairer.jumps + self._leaps,
+            settings.monitor_mode != "off",
+        )
+
+    def _stop_solver(self) -> None:
+        if self._solver is not None:
+            self._solver.kill()
+        self._solver = None
+
+    def _drop_solver(self) -> None:
+        self._stop_solver()
+        self._subject = None
+
+
+def _waiting(view: View) -> dict[str, Any]:
+    return {**Monitor(view.nudged, view.settings).waiting(), "nudge": view.nudge_by_axis}
+
+
+def _statuses(report: dict[str, Any]) -> tuple[Any, ...]:
+    return report["verdict"], [name for name, axis in report["axes"].items() if axis["status"] in ("warn", "fail")]

@@ -1,0 +1,105 @@
+"""The monitor's own process, so that solving never holds the overlay's interpreter lock. It imports no ROS."""
+
+from __future__ import annotations
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from multiprocessing import Pipe
+from multiprocessing.connection import Connection
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from lcc_validator.alignment.features import Extraction
+from lcc_validator.errors import InputError
+from lcc_validator.frames.records import Cloud
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.io.gathering import gather
+from lcc_validator.io.recordings.moment import Moment
+from lcc_validator.settings import Settings
+from lcc_validator.verdict.monitor import Monitor
+
+_NICENESS = 15
+_ANSWER_S = 120.0
+
+
+class Solver:
+    """What the process can be asked to do."""
+
+    def reset(self, calibration: Calibration, settings: Settings, mask: np.ndarray | None) -> None:
+        self._monitor, self._how = Monitor(calibration, settings), Extraction(mask=mask)
+
+    def configure(self, settings: Settings) -> None:
+        self._monitor.window.settings = settings
+
+    def add(
+        self, image: np.ndarray, stamp: float | None, clouds: list[Cloud], index: int, time_s: float
+    ) -> tuple[dict[str, Any] | None, float]:
+        """A report if one is due, and how long to leave until the next frame."""
+        (features,) = gather(Moment(image, stamp, clouds, index), self._monitor.window.calibration, self._how)
+        return self._monitor.add(features, time_s), self._monitor.frame_period_s
+
+    def check(self) -> dict[str, Any]:
+        return self._monitor.check()
+
+
+class _Answer(NamedTuple):
+    value: Any
+    refusal: str | None
+    cpu_s: float
+
+
+class SolverProcess:
+    """A `Solver` in a process at low priority, which ends when this one does."""
+
+    def __init__(self) -> None:
+        self.cpu_s = 0.0
+        """What it has used so far."""
+        self._pipe, theirs = Pipe()
+        one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+        command = [sys.executable, "-c", f"from {__name__} import serve; serve({theirs.fileno()})"]
+        # In the root folder no file of the user's can shadow a module.
+        self._process = subprocess.Popen(
+            ["nice", f"-n{_NICENESS}", *command],
+            pass_fds=[theirs.fileno()],
+            env={**os.environ, **one_thread},
+            cwd=Path("/"),
+        )
+        theirs.close()
+
+    def call(self, method: str, *arguments: Any) -> Any:
+        """A `Solver` method's result. Raises `InputError` as it does, or `OSError` or `EOFError` if it is gone."""
+        self._pipe.send((method, arguments))
+        if not self._pipe.poll(_ANSWER_S):
+            raise TimeoutError(f"no answer within {_ANSWER_S:g} s")
+        answer: _Answer = self._pipe.recv()
+        self.cpu_s = answer.cpu_s
+        if answer.refusal is not None:
+            raise InputError(answer.refusal)
+        return answer.value
+
+    def kill(self) -> None:
+        """It holds nothing that is worth an orderly end."""
+        self._process.kill()
+        self._process.wait()
+
+
+def serve(descriptor: int) -> None:
+    """Answer requests until the node hangs up."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    cv2.setNumThreads(0)
+    pipe, solver = Connection(descriptor), Solver()
+    with suppress(EOFError, ConnectionError):
+        while True:
+            method, arguments = pipe.recv()
+            try:
+                value, refusal = getattr(solver, method)(*arguments), None
+            except InputError as error:
+                value, refusal = None, str(error)
+            pipe.send(_Answer(value, refusal, time.process_time()))

@@ -1,0 +1,42 @@
+"""The monitor's report in words, for the overlay, the log and the diagnostics."""
+
+from __future__ import annotations
+
+import textwrap
+from typing import Any
+
+from lcc_validator.overlay.annotation import AMBER, GREEN, GREY, RED, Line
+
+_COLOURS = {"pass": GREEN, "warn": AMBER, "fail": RED, "unjudged": GREY, "inconclusive": GREY}
+_LINE_CHARACTERS = 44
+
+
+def reading(axis: dict[str, Any]) -> str:
+    if axis["status"] == "unjudged":
+        return "unjudged"
+    scale, unit, digits = (100, "cm", 1) if axis["unit"] == "m" else (1, "deg", 2)
+    return f"{scale * axis['error']:+.{digits}f} {unit}, {axis['status']}"
+
+
+def summary(report: dict[str, Any]) -> str:
+    """One line that starts with the verdict."""
+    parts = [f"{name} {reading(axis)}" for name, axis in report["axes"].items() if axis["status"] in ("warn", "fail")]
+    parts += [finding["message"] for finding in report["findings"]]
+    if report["waiting_for"]:
+        parts.append(f"waiting for {report['waiting_for']}")
+    return _heading(report) + (f": {'; '.join(parts)}" if parts else "")
+
+
+def verdict_lines(report: dict[str, Any] | None) -> list[Line]:
+    """The overlay's second panel."""
+    if report is None:
+        return []
+    lines = [Line(f"Calibration: {_heading(report).upper()}", colour=_COLOURS[report["verdict"]])]
+    lines += [Line(name, reading(axis), _COLOURS[axis["status"]]) for name, axis in report["axes"].items()]
+    lines += [Line(finding["code"], colour=AMBER) for finding in report["findings"]]
+    wanted = f"Waiting for {report['waiting_for']}" if report["waiting_for"] else ""
+    return lines + [Line(text, colour=GREY) for text in textwrap.wrap(wanted, _LINE_CHARACTERS)]
+
+
+def _heading(report: dict[str, Any]) -> str:
+    return report["verdict"] + (" (nudged)" if report["nudge"] else "")

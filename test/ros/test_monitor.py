@@ -1,0 +1,191 @@
+"""The verdict in the running node."""
+
+import itertools
+import json
+import os
+import signal
+import threading
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import rospy
+from std_msgs.msg import String
+
+from lcc_validator.geometry.pose import disturbed
+from lcc_validator.io.bag_writer import write_bag
+from lcc_validator.io.calibration_file import write_calibration
+from lcc_validator.sim.rig import Rig
+from support.bumps import bumped
+from support.live import cloud_message, drain, image_message, until
+from support.processes import children
+
+pytestmark = pytest.mark.ros
+
+RIG = Rig(motion="standing", seed=4, size=(640, 480))
+
+
+@pytest.fixture(scope="module")
+def frames():
+    return list(RIG.frames(4))
+
+
+@pytest.fixture(scope="module")
+def calibration_file(tmp_path_factory):
+    path = tmp_path_factory.mktemp("rig") / "calibration.yaml"
+    write_calibration(path, RIG.calibration)
+    return path
+
+
+class Robot:
+    """Streams frames to a node at 10 Hz; `bump` moves its LiDAR and `clock` is its time."""
+
+    def __init__(self, node, frames):
+        self.node, self.bump, self.clock = node, [0] * 6, 1000.0
+        self.verdicts, self._stopped = node.listen("validator/verdict", String), threading.Event()
+        self._thread = threading.Thread(target=self._stream, args=(frames,))
+        self._thread.start()
+
+    def _stream(self, frames):
+        for frame in itertools.takewhile(lambda _: not self._stopped.wait(0.1), itertools.cycle(frames)):
+            self.clock += 0.1
+            self.node.send(bumped(frame, RIG.calibration, self.bump), stamp=self.clock)
+
+    def verdict(self, wanted, holds=lambda report: True):
+        def matching():
+            reports = (json.loads(message.data) for message in drain(self.verdicts))
+            return next((report for report in reports if report["verdict"] == wanted and holds(report)), None)
+
+        return until(matching, f"the verdict {wanted}", seconds=90)
+
+    def stop(self):
+        self._stopped.set()
+        self._thread.join()
+
+
+@pytest.fixture
+def robot(launch, frames, started):
+    started.append(Robot(launch().ready(), frames))
+    return started[-1]
+
+
+def solver_of(node):
+    """The monitor's process id, if it runs: the node is the child of roslaunch."""
+    return next((grandchild for child in children(node.popen.pid) for grandchild in children(child)), None)
+
+
+def test_a_bump_is_named_and_the_alarm_clears(robot):
+    node = robot.node
+    robot.verdict("pass")
+    assert node.status("pass", index=1).level == 0
+
+    robot.bump = [0, 0, 1, 0, 0, 0]
+    axes = robot.verdict("fail")["axes"]
+    assert [name for name, axis in axes.items() if axis["status"] == "fail"] == ["yaw"]
+    assert axes["yaw"]["error"] == pytest.approx(1, abs=0.15)
+    assert node.status("fail: yaw +", index=1).level == 2
+    node.says("fail: yaw +")
+
+    robot.bump = [0] * 6
+    robot.verdict("pass")
+
+
+def test_sliders_and_clock_jumps_clear_the_window(robot):
+    robot.verdict("pass")
+    robot.node.configure(nudge_z=0.2)
+    assert robot.verdict("inconclusive")["window"]["frames"] == 0
+    report = robot.verdict("fail")
+    assert report["nudge"]["z"] == 0.2 and report["axes"]["z"]["error"] == pytest.approx(0.2, abs=0.03)
+
+    robot.node.configure(translation_tolerance=0.3, rotation_tolerance=0.7, window_frames=5)
+    report = robot.verdict("pass", lambda report: report["window"]["frames"] == 5)
+    assert (report["axes"]["z"]["tolerance"], report["axes"]["yaw"]["tolerance"]) == (0.3, 0.7)
+    for leap_s in (-500, 500):
+        robot.clock += leap_s
+        assert robot.verdict("inconclusive")["waiting_for"] == "the first frames"
+        robot.verdict("pass")
+
+
+def test_modes_and_the_check_service(robot):
+    node = robot.node
+    robot.verdict("pass")
+    node.configure(monitor_mode="off")
+    assert "monitor_mode" in robot.verdict("inconclusive")["waiting_for"]
+    until(lambda: solver_of(node) is None)
+    assert (node.call("check").success, node.call("check").message) == (False, "monitor_mode is off")
+
+    node.configure(monitor_mode="on_request")
+    assert "check service" in robot.verdict("inconclusive")["waiting_for"]
+    time.sleep(3)
+    assert drain(robot.verdicts) == []
+    until(lambda: node.call("check").message == "pass")
+    assert robot.verdict("pass")["requested"]
+
+    node.configure(monitor_mode="periodic", monitor_period_sec=1.0)
+    assert not robot.verdict("pass", lambda report: not report["requested"])["requested"]
+
+
+def test_the_overlay_shows_the_verdict(launch, frames):
+    node = launch().ready()
+    shown = node.show(frames[0])[0]
+    node.configure(show_verdict=False)
+    plain = node.show(frames[0])[0]
+    assert shown[-100:, :100].mean() < 0.6 * plain[-100:, :100].mean()
+
+
+def test_the_solver_is_nice_restarts_when_killed_and_ends_with_the_node(robot):
+    robot.verdict("pass")
+    first = solver_of(robot.node)
+    assert os.getpriority(os.PRIO_PROCESS, first) > os.getpriority(os.PRIO_PROCESS, robot.node.popen.pid)
+    os.kill(first, signal.SIGKILL)
+    robot.verdict("inconclusive")
+    robot.verdict("pass")
+    second = solver_of(robot.node)
+    robot.stop()
+    robot.node.stop()
+    assert second != first and not Path(f"/proc/{second}").exists()
+
+
+def test_two_cameras_on_one_lidar(run, frames, tmp_path):
+    wrong = replace(RIG.calibration, T_camera_lidar=disturbed(RIG.calibration.T_camera_lidar, [0, 2, 0, 0, 0, 0]))
+    write_calibration(tmp_path / "front.yaml", RIG.calibration)
+    write_calibration(tmp_path / "rear.yaml", wrong)
+    arguments = ("cameras:=front rear", "cloud_topic:=/both", f"calibration_files:={tmp_path}/{{}}.yaml")
+    run("roslaunch", "lcc_validator", "cameras.launch", *arguments)
+    verdicts, messages = {}, {"/both": cloud_message(frames[0].cloud, 0)}
+    messages.update({f"/{name}/image_raw": image_message(frames[0].image, 0) for name in ("front", "rear")})
+    publishers = {topic: rospy.Publisher(topic, type(message), queue_size=1) for topic, message in messages.items()}
+    for name in ("front", "rear"):
+        keep = lambda message, name=name: verdicts.update({name: json.loads(message.data)["verdict"]})  # noqa: E731
+        rospy.Subscriber(f"/{name}/validator/verdict", String, keep)
+
+    def judged():
+        stamp = rospy.Time.from_sec(time.time())
+        for topic, message in messages.items():
+            message.header.stamp = stamp
+            publishers[topic].publish(message)
+        time.sleep(0.1)
+        return verdicts == {"front": "pass", "rear": "fail"}
+
+    until(judged, "both verdicts", seconds=90)
+
+
+@pytest.mark.parametrize(("bump", "code"), [(np.zeros(6), 0), ([0, 0, 0, 0, 0.3, 0], 1)])
+def test_validate_bag_exits_with_the_verdict(run, frames, tmp_path, bump, code):
+    def stream():
+        for index, frame in zip(range(30), itertools.cycle(frames)):
+            moved = bumped(frame, RIG.calibration, bump)
+            yield replace(moved, stamp=1000 + index / 10, cloud=replace(moved.cloud, stamp=1000 + index / 10))
+
+    write_bag(tmp_path / "drive.bag", stream(), RIG.calibration)
+    command = run("rosrun", "lcc_validator", "validate_bag", "drive.bag", "--json", "result.json")
+    assert command.popen.wait(120) == code, command.log
+    assert json.loads((tmp_path / "result.json").read_text())["axes"]["y"]["error"] == pytest.approx(bump[4], abs=0.04)
+
+
+def test_validate_bag_refuses_what_is_no_bag(run, tmp_path):
+    (tmp_path / "drive.bag").write_text("not a bag\n")
+    command = run("rosrun", "lcc_validator", "validate_bag", "drive.bag")
+    assert command.popen.wait(60) == 2 and command.log.count("\n") == 1, command.log
