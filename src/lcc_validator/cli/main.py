@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import os
 import sys
 from typing import Sequence
 
@@ -24,6 +25,7 @@ VERBS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one `lcc` command and return its exit code."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On our thin matrices more threads only spin.
 
     def run() -> int:
         args = _parse(sys.argv[1:] if argv is None else argv)

@@ -110,9 +110,7 @@ def test_the_real_drive(shared_data):
     (frame,) = recording.frames(stereo=True)
     assert (frame.size, len(frame.cloud), frame.right_image.shape) == ((1242, 375), 123397, (375, 1242, 3))
     assert (frame.stamp, frame.cloud.stamp) == pytest.approx((1317042272.345809, 1317042272.335338), abs=1e-6)
-    # timestamps_start.txt and timestamps_end.txt put the sweep's ends 51.6 ms either side of the stamp.
-    assert np.allclose([frame.cloud.time_s.min(), frame.cloud.time_s.max()], [-0.0516, 0.0516], atol=5e-4)
-    assert (frame.cloud.time_s[frame.cloud.xyz[:, 1] > 0] < 0).all()
+    assert frame.cloud.time_s is None
     assert recording.calibration().camera.fx == pytest.approx(721.5377) and recording.rectified
     assert recording.stereo()[1][0, 3] == pytest.approx(-0.5327, abs=1e-4)
     assert recording.trajectory() is None  # One OXTS record is no motion.

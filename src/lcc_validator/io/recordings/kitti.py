@@ -119,13 +119,11 @@ class RawDrive(_Kitti):
         return partners
 
     def _read_cloud(self, entry: Entry) -> Cloud:
+        # No point times are made up: with them the stamps would be trusted, and each image is stamped 10 ms after the
+        # sweep triggered it.
         if entry.cloud.suffix == ".txt":
-            cloud = kitti_tables.text_cloud(entry.cloud, entry.cloud_stamp)
-        else:
-            cloud = super()._read_cloud(entry)
-        # The scanner turns clockwise from the rear, and is stamped as it faces forward.
-        azimuth = np.arctan2(cloud.xyz[:, 1], cloud.xyz[:, 0])
-        return replace(cloud, time_s=azimuth * np.float32(-_SWEEP_S / (2 * np.pi)))
+            return kitti_tables.text_cloud(entry.cloud, entry.cloud_stamp)
+        return super()._read_cloud(entry)
 
 
 class OdometrySequence(_Kitti):
