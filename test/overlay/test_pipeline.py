@@ -4,10 +4,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.compute.gpu import CupyBackend
 from lcc_validator.frames.records import Cloud, Frame
-from lcc_validator.overlay.backend_choice import choose_backend
+from lcc_validator.overlay.backend_choice import best_time_ms, choose_backend
 from lcc_validator.overlay.pipeline import OverlayPipeline
+from lcc_validator.overlay.renderer import Renderer
 from support.scenes import camera, frame, off_axis, view
 
 NOISE = np.random.default_rng(0).integers(0, 256, (960, 1280, 3), np.uint8)
@@ -18,7 +20,7 @@ def test_a_gpu_frame_is_one_upload_of_the_raw_bytes_and_one_download(stand_in):
     scene = Frame(NOISE[:96, :128].copy(), Cloud(points["xyz"], points["intensity"]))
     seen = view(camera(focal=60.0, size=(128, 96)), color_by="intensity", remove_hidden_points=True)
     seen = replace(seen, settings=replace(seen.settings, show_edge_overlay=True, projection_cache_ttl_sec=0.0))
-    pipeline = OverlayPipeline("auto", print)
+    pipeline = OverlayPipeline("cupy", print)
     pipeline.process(scene, seen)
     stand_in.traffic.clear()
 
@@ -44,6 +46,21 @@ def test_a_gpu_that_gets_it_wrong_is_not_used(stand_in, monkeypatch):
     monkeypatch.setattr(CupyBackend, "edges", lambda self, grey, low, high: grey * 0)
     backend, reason = choose_backend("cupy")
     assert backend.name == "numpy" and "edge_overlap_score" in reason
+
+
+@pytest.mark.parametrize(("gpu_ms", "chosen"), [(1.0, "cupy"), (3.0, "numpy")])
+def test_auto_keeps_the_back_end_that_is_quicker_on_the_first_frame(stand_in, monkeypatch, gpu_ms, chosen):
+    times_ms = {"numpy": 2.0, "cupy": gpu_ms}
+    timer = "lcc_validator.overlay.pipeline.best_time_ms"
+    monkeypatch.setattr(timer, lambda renderer, *_: times_ms.pop(renderer.backend.name))
+    pipeline = OverlayPipeline("auto", print)
+    assert [pipeline.process(frame([[0, 0, 5]]), view()).info["backend"] for _ in range(2)] == [chosen] * 2
+
+
+def test_timing_a_renderer_does_not_time_its_cache():
+    renderer, scene, seen = Renderer(NumpyBackend()), frame([[0, 0, 5]]), view(projection_cache_ttl_sec=10.0)
+    assert best_time_ms(renderer, scene, seen) > 0
+    assert not renderer.render(scene, seen).projection_reused
 
 
 def test_without_cupy_the_reason_is_given(monkeypatch):

@@ -65,6 +65,14 @@ def test_cues_follow_their_definitions(street, distance_px):
     )
 
 
+def test_a_lone_point_far_from_the_rest_is_still_scored():
+    image = np.zeros((960, 1280, 3), np.uint8)
+    image[:120] = 255
+    points = np.tile([0.0, 2, 5], (5000, 1))
+    points[1] = [0, -3, 5]  # on the edge at row 120, and in no regular sample of the cloud
+    assert render(frame(points, image=image), view()).cues.edge_overlap_score == 1 / 5000
+
+
 def test_cues_on_kitti_match_the_original_validators(shared_data):
     with open_recording(shared_data / "kitti_scenes") as recording:
         seen = View(recording.calibration(), Settings())

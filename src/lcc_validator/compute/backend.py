@@ -39,7 +39,7 @@ class Backend(ABC):
 
     @abstractmethod
     def cull(self, wanted: Array, *arrays: Array) -> list[Array]:
-        """The mask and the arrays, less unwanted elements where dropping them is cheap. Keep applying the mask."""
+        """The mask, the indices and the arrays, less unwanted elements if dropping is cheap. Keep applying the mask."""
 
     @abstractmethod
     def start(self, work: Callable[[], T]) -> Callable[[], T]:

@@ -35,7 +35,7 @@ class NumpyBackend(Backend):
 
     def cull(self, wanted: Array, *arrays: Array) -> list[Array]:
         kept = np.flatnonzero(wanted)
-        return [np.ones(len(kept), bool), *(array[kept] for array in arrays)]
+        return [np.ones(len(kept), bool), kept, *(array.take(kept, mode="clip") for array in arrays)]
 
     def start(self, work: Callable[[], T]) -> Callable[[], T]:
         return self._second_thread.submit(work).result

@@ -44,7 +44,7 @@ class CupyBackend(Backend):
         return self.xp.fuse(on_gpu)
 
     def cull(self, wanted: Array, *arrays: Array) -> list[Array]:
-        return [wanted, *arrays]
+        return [wanted, self.xp.arange(len(wanted)), *arrays]
 
     def start(self, work: Callable[[], T]) -> Callable[[], T]:
         result = work()  # Kernel launches return at once anyway.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import timeit
 from dataclasses import asdict, replace
 from typing import Iterator
 
@@ -38,6 +39,11 @@ def choose_backend(wanted: str) -> tuple[Backend, str]:
 def brief(error: Exception) -> str:
     """An exception in one line."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+
+
+def best_time_ms(renderer: Renderer, frame: Frame, view: View) -> float:
+    """The quickest of a few renderings, none from the cache. The first also compiles what the lens needs."""
+    return 1e3 * min(timeit.repeat(lambda: renderer.render(frame, replace(view)), number=1, repeat=4))
 
 
 def disagreement(result: Rendering, reference: Rendering) -> str | None:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import lru_cache
 
-import cv2
 import numpy as np
 
 from lcc_validator.compute.backend import Array, Backend
@@ -28,11 +26,6 @@ class Cues:
     """Despite its name, the absolute correlation of grey value and depth."""
 
 
-def near_edges(backend: Backend, edges: Array, distance_px: float) -> Array:
-    """Non-zero within the distance of an edge: one dilation answers what a distance transform would."""
-    return backend.dilate(edges, _disc(distance_px))
-
-
 def depth_sums(backend: Backend, projection: Projection) -> list[Array]:
     """The back end's share of `depth_cues`."""
     xp, seen, depth_m = backend.xp, projection.seen, projection.depth_m
@@ -51,12 +44,11 @@ def depth_cues(sums: list[float]) -> Cues:
 
 
 def score_sums(backend: Backend, projection: Projection, grey: Array, near_edge: Array) -> list[Array]:
-    """The back end's share of `scores`."""
+    """The back end's share of `scores`, from each entry's grey value and whether it is near an edge."""
     xp, seen = backend.xp, projection.seen
-    on_edge = xp.count_nonzero(near_edge.reshape(-1)[projection.pixel] * seen)
-    value = (grey.reshape(-1)[projection.pixel] * seen).astype(np.float64)
-    depth = (projection.depth_m * seen).astype(np.float64)
-    return [on_edge, *(terms.sum() for terms in (value, depth, value * value, depth * depth, value * depth))]
+    value, depth = (grey * seen).astype(np.float64), (projection.depth_m * seen).astype(np.float64)
+    products = (terms.sum() for terms in (value, depth, value * value, depth * depth, value * depth))
+    return [xp.count_nonzero(near_edge * seen), *products]
 
 
 def scores(sums: list[float], count: int, min_points: int) -> tuple[float, float]:
@@ -68,13 +60,3 @@ def scores(sums: list[float], count: int, min_points: int) -> tuple[float, float
     if count < min_points or value_variance <= 1e-9 * value2 or depth_variance <= 1e-9 * depth2:
         return on_edge, 0.0
     return on_edge, min(abs(product - value * depth) / math.sqrt(value_variance * depth_variance), 1.0)
-
-
-@lru_cache(maxsize=4)
-def _disc(radius_px: float) -> np.ndarray:
-    """The pixels that OpenCV's 3x3 distance transform puts nearer than the radius to the middle one."""
-    half = math.ceil(1.1 * radius_px)
-    around = np.ones((2 * half + 1,) * 2, np.uint8)
-    around[half, half] = 0
-    near = cv2.distanceTransform(around, cv2.DIST_L2, 3) < radius_px
-    return near[np.ix_(near.any(axis=1), near.any(axis=0))].astype(np.uint8)

@@ -14,7 +14,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.pose import AXES, UNITS
 from lcc_validator.overlay.annotation import AMBER, Line, draw_colour_bar, draw_panel
-from lcc_validator.overlay.backend_choice import brief, choose_backend
+from lcc_validator.overlay.backend_choice import best_time_ms, brief, choose_backend
 from lcc_validator.overlay.cues import Cues
 from lcc_validator.overlay.renderer import Renderer, Rendering, View
 from lcc_validator.settings import Settings
@@ -44,6 +44,7 @@ class OverlayPipeline:
         self.wanted_backend = wanted_backend
         self._say = say
         self._renderer = Renderer(backend)
+        self._race_due = wanted_backend == "auto" and backend.name != "numpy"
         self._scored: tuple[View, Cues] | None = None
         self._since_scored = 0
         self._finishes: deque[float] = deque()
@@ -61,6 +62,8 @@ class OverlayPipeline:
         Pass the same `View` object for as long as nothing changes: cached work is reused only with it.
         """
         started, settings = started or time.perf_counter(), view.settings
+        if self._race_due:
+            self._guarded(lambda: self._race(frame, view))
         earlier = self._scores_to_repeat(view)
         score = settings.enable_metrics and earlier is None
         rendering = self._guarded(lambda: self._renderer.render(frame, view, score=score, draw=draw))
@@ -108,6 +111,17 @@ class OverlayPipeline:
         self._say(self.backend_reason)
         self._renderer = Renderer(NumpyBackend())
         return work()
+
+    def _race(self, frame: Frame, view: View) -> None:
+        """On small frames a GPU's fixed costs can outweigh its speed, so `auto` times both on the first real one."""
+        if self.backend_name != "numpy":
+            on_cpu = Renderer(NumpyBackend())
+            gpu_ms, cpu_ms = (best_time_ms(renderer, frame, view) for renderer in (self._renderer, on_cpu))
+            if cpu_ms < gpu_ms:
+                self._renderer = on_cpu
+                self.backend_reason = f"using NumPy: it takes {cpu_ms:.1f} ms a frame here, and CuPy {gpu_ms:.1f} ms"
+                self._say(self.backend_reason)
+        self._race_due = False
 
     def _scores_to_repeat(self, view: View) -> Cues | None:
         if self._scored is None or self._since_scored >= view.settings.metrics_compute_interval:

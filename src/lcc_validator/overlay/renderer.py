@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from lcc_validator.compute.backend import Array, Backend
+from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.records import Cloud, Frame
@@ -17,6 +19,7 @@ from lcc_validator.geometry.pose import AXES, disturbed
 from lcc_validator.geometry.projection import Projection, Projector
 from lcc_validator.geometry.visibility import hidden
 from lcc_validator.overlay import cues, dots
+from lcc_validator.overlay.image_maps import image_maps, rows_with_points
 from lcc_validator.settings import Settings
 
 
@@ -30,7 +33,7 @@ class View:
     mask: np.ndarray | None = None
     """(H, W) bool, True where the image shows the scene."""
 
-    @property
+    @cached_property
     def nudged(self) -> Calibration:
         """The calibration with the sliders applied."""
         return replace(self.calibration, T_camera_lidar=disturbed(self.calibration.T_camera_lidar, self.settings.nudge))
@@ -78,18 +81,23 @@ class Renderer:
         points = self._cached_points(frame, view)
         reused = points is not None
         image, *fields = backend.upload(frame.image, *([] if reused else _fields(frame.cloud, settings)))
-        with_edges = score or (draw and settings.show_edge_overlay)
-        image_maps = backend.start(lambda: self._image_maps(image, settings)) if with_edges else None
+        show_edges = draw and settings.show_edge_overlay
+        maps = None
+        if score or show_edges:
+            rows = range(len(frame.image)) if show_edges else self._likely_rows(frame, view)
+            maps = backend.start(lambda: image_maps(backend, image, rows, settings))
         points = self._points = points or self._project(frame, view, *fields)
 
         picture, intensity_top = self._draw(image, points, settings) if draw else (None, None)
         sums = {"depth": cues.depth_sums(backend, points.projection), "top": [intensity_top]}
-        if image_maps is not None:
-            grey, edges, near_edge = image_maps()
+        if maps is not None:
+            found_maps = maps()
+            if not found_maps.cover(points.projection):
+                found_maps = image_maps(backend, image, range(len(frame.image)), settings)
             if score:
-                sums["score"] = cues.score_sums(backend, points.projection, grey, near_edge)
-            if draw and settings.show_edge_overlay:
-                picture = backend.paint(picture, edges, self._edge_palette)
+                sums["score"] = cues.score_sums(backend, points.projection, *found_maps.at(points.projection))
+            if show_edges:
+                picture = backend.paint(picture, found_maps.edges, self._edge_palette)
 
         figures, picture = self._download(sums, picture)
         found = cues.depth_cues(figures["depth"])
@@ -112,18 +120,29 @@ class Renderer:
         return points if fresh else None
 
     def _project(self, frame: Frame, view: View, xyz: Array, intensity: Array | None = None) -> _Points:
-        settings, camera = view.settings, view.calibration.camera.fitted_to(frame.size)
-        if self._projector is None or self._projector.camera != camera:
-            self._projector = Projector(self.backend, camera)
+        settings, projector = view.settings, self._projector_for(frame, view)
         gate_m = (settings.min_distance, settings.max_distance) if settings.filter_by_distance else None
-        projection = self._projector.project(xyz, view.nudged.T_camera_lidar, gate_m)
+        projection = projector.project(xyz, view.nudged.T_camera_lidar, gate_m)
         seen = projection.seen
         if settings.remove_hidden_points:
-            seen = seen & ~hidden(self.backend, camera, projection)
+            seen = seen & ~hidden(self.backend, projector.camera, projection)
         if view.mask is not None:
             seen = seen & self._usable(view.mask, frame)[projection.pixel]
         intensity = None if intensity is None else intensity[projection.source]
         return _Points(_key(frame, view), time.monotonic(), replace(projection, seen=seen), intensity)
+
+    def _projector_for(self, frame: Frame, view: View) -> Projector:
+        camera = view.calibration.camera.fitted_to(frame.size)
+        if self._projector is None or self._projector.camera != camera:
+            self._projector = Projector(self.backend, camera)
+        return self._projector
+
+    def _likely_rows(self, frame: Frame, view: View) -> range:
+        """Canny is half a frame's work on a CPU, and most LiDARs leave much of the image bare."""
+        if not isinstance(self.backend, NumpyBackend):
+            return range(len(frame.image))
+        pose, reach_px = view.nudged.T_camera_lidar, view.settings.edge_distance_threshold
+        return rows_with_points(self._projector_for(frame, view), frame.cloud, pose, reach_px)
 
     def _usable(self, mask: np.ndarray, frame: Frame) -> Array:
         if mask.shape[::-1] != frame.size:
@@ -131,11 +150,6 @@ class Renderer:
         if self._mask is None or self._mask[0] is not mask:
             self._mask = mask, self.backend.upload(mask.reshape(-1))[0]
         return self._mask[1]
-
-    def _image_maps(self, image: Array, settings: Settings) -> tuple[Array, Array, Array]:
-        grey = self.backend.grey(image)
-        edges = self.backend.edges(grey, settings.edge_threshold, 2 * settings.edge_threshold)
-        return grey, edges, cues.near_edges(self.backend, edges, settings.edge_distance_threshold)
 
     def _draw(self, image: Array, points: _Points, settings: Settings) -> tuple[Array, Array | None]:
         backend, shape = self.backend, image.shape[:2]
