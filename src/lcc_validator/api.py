@@ -11,12 +11,12 @@ from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
-from lcc_validator.io.gathering import MAX_FRAMES, Progress, gather
+from lcc_validator.io.gathering import MAX_FRAMES, Progress, gather, gather_stereo
 from lcc_validator.io.mask import read_mask
 from lcc_validator.io.recording import Recording, Selection, open_recording
 from lcc_validator.overlay.backend_choice import choose_backend
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.judge import judge
+from lcc_validator.verdict.judge import judge, with_stereo
 from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import named_axes
 
@@ -53,7 +53,11 @@ def check_recording(
     asked, settings = named_axes(axes), settings or Settings()
     calibration = calibration.for_images(rectified=recording.rectified)
     features = gather(recording, calibration, _masked(extraction, settings), max_frames, progress)
-    return judge(features, calibration, settings, asked=asked, backend=choose_backend(settings.backend)[0])
+    result = judge(features, calibration, settings, asked=asked, backend=choose_backend(settings.backend)[0])
+    if result.T_camera_lidar is None:
+        return result
+    estimated = replace(calibration, T_camera_lidar=result.T_camera_lidar)
+    return with_stereo(result, gather_stereo(recording, estimated, features))
 
 
 def check_frames(

@@ -14,6 +14,7 @@ from lcc_validator.alignment.image_edges import FULL_SCALE, LEVELS
 from lcc_validator.alignment.neighbours import lengths
 from lcc_validator.alignment.nuisances import Nuisances, nuisances_of
 from lcc_validator.compute.cpu import NumpyBackend
+from lcc_validator.errors import InputError
 from lcc_validator.frames.stillness import view_numbers
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.projection import Projector
@@ -29,6 +30,8 @@ class Atlas:
 
     def __init__(self, features: Sequence[Features]) -> None:
         self.camera = features[0].camera
+        if any(frame.camera != self.camera for frame in features):
+            raise InputError("the images differ in size, so one calibration cannot hold for them all")
         self.values = np.concatenate([stack.reshape(-1) for frame in features for stack in frame.maps])
         self._heights, self._widths = np.array([stack.shape[1:] for stack in features[0].maps]).T
         self._level_starts = np.cumsum([0] + [stack.size for stack in features[0].maps])

@@ -12,6 +12,7 @@ import numpy as np
 from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES, CloudEdgeSource, Edges
 from lcc_validator.alignment.image_edges import ImageEdgeSource, edge_maps, gradients
 from lcc_validator.alignment.neighbours import Scan, lengths, make_scan
+from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.stillness import Glance, glance
@@ -22,9 +23,10 @@ from lcc_validator.geometry.pose import inverted
 
 _VIEW_MARGIN_RAD = math.radians(14)
 _NEAREST_M = 0.7
-_MIN_POINTS = 100
+_MIN_POINTS, _MIN_SIDE_PX = 100, 32
 _MAX_SURFACE_POINTS = 40_000
 _MAX_SPECKLE = 0.07
+_LEAST_WIDTH_PX = 640
 _MAX_EDGES = 20_000
 
 
@@ -69,6 +71,7 @@ def extract(
     how = how or Extraction()
     camera, T_camera_lidar = calibration.camera.fitted_to(frame.size), calibration.T_camera_lidar
     small = _reduced(camera, how)
+    _check_sizes(frame, small, how.mask)
     image = _resized(frame.image, small)
     cloud = thinned(_around_view(frame.cloud, camera, T_camera_lidar), how.max_points)
     sweep, time_s = sweep_of(cloud, frame.stamp, heading_rad(T_camera_lidar))
@@ -78,10 +81,19 @@ def extract(
     return Features(small, maps, edges, edge_time_s, surface, sweep, twist, glance(image), frame.name)
 
 
+def _check_sizes(frame: Frame, small: Camera, mask: np.ndarray | None) -> None:
+    assert small.size is not None
+    if min(small.size) < _MIN_SIDE_PX:
+        raise InputError("an image of {}x{} is too small to judge by".format(*frame.size))
+    if mask is not None and mask.shape[::-1] != frame.size:
+        raise InputError("the mask is {}x{} but the image is {}x{}".format(*mask.shape[::-1], *frame.size))
+
+
 def _reduced(camera: Camera, how: Extraction) -> Camera:
     assert camera.size is not None
     width, height = camera.size
-    scale = min(how.max_focal_px / camera.fx, math.sqrt(how.max_pixels / (width * height)))
+    # A long lens would leave too small an image at the usual focal length.
+    scale = min(max(how.max_focal_px / camera.fx, _LEAST_WIDTH_PX / width), math.sqrt(how.max_pixels / (width * height)))
     return camera if scale > 0.9 else camera.resized((max(round(width * scale), 1), max(round(height * scale), 1)))
 
 

@@ -72,7 +72,7 @@ def estimate(
     guesses = _distinct(Guesses.joined([guesses, near_start]))
 
     best = guesses.poses[0]
-    evidence = pool(features, best, evidence.atlas)
+    evidence = pool(features, best, evidence.atlas) if wide else evidence
     evidence = evidence.select(visible_edges(features, best) & evidence.pixels(best, 0.05 * evidence.camera.fx)[2])
     if len(evidence) < MIN_EDGES:
         return None
@@ -84,13 +84,12 @@ def _grid_peaks(backend: Backend, evidence: Evidence, start: np.ndarray) -> Gues
     """The local maxima of the coarsest score over rotations, best first."""
     step_deg = np.clip(math.degrees(_GRID_STEP_PX * 2 ** (LEVELS - 1) / evidence.camera.fx), *_GRID_STEP_DEG)
     # Roll moves the pixels of all but a fisheye's rim less than pitch and yaw do.
-    ticks = [
-        step * np.arange(-(_GRID_REACH_DEG // step), _GRID_REACH_DEG // step + 1)
-        for step in (1.5 * step_deg, step_deg, step_deg)
-    ]
-    turns = np.stack(np.meshgrid(*ticks, indexing="ij"), -1)
-    inside = np.linalg.norm(turns, axis=-1) <= _GRID_REACH_DEG
-    poses = np.array([disturbed(start, (*turn, 0, 0, 0)) for turn in turns[inside]])
+    steps_deg = 1.5 * step_deg, step_deg, step_deg
+    ticks = [step * np.arange(-(_GRID_REACH_DEG // step), _GRID_REACH_DEG // step + 1) for step in steps_deg]
+    inside = np.linalg.norm(np.meshgrid(*ticks, indexing="ij"), axis=0) <= _GRID_REACH_DEG
+    poses = start
+    for axis, angles, at in zip(np.eye(6), ticks, np.nonzero(inside)):
+        poses = np.array([disturbed(np.eye(4), angle * axis) for angle in angles])[at] @ poses
     scores = np.full(inside.shape, -np.inf)
     scores[inside] = score_poses(backend, evidence.sample(_GRID_EDGES), LEVELS - 1, poses)
     padded = np.pad(scores, 1, constant_values=-np.inf)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Callable, Iterable, Iterator, TypeVar
+from typing import Callable, Iterable, Iterator, Sequence, TypeVar
 
 import numpy as np
 
@@ -19,12 +20,15 @@ from lcc_validator.frames.scan_matching import MAX_INTERVAL_S, stood_still, twis
 from lcc_validator.frames.stillness import Glance, glance, informative
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.recording import RecordedPair, Recording
+from lcc_validator.verdict import stereo
+from lcc_validator.verdict.stereo import StereoEvidence
 
 T = TypeVar("T")
 Progress = Callable[[Iterator[T], int], Iterable[T]]
 """Wraps an iterator of known length, as a progress bar does."""
 
 MAX_FRAMES = 50
+_MOST_FRAMES, _STEREO_FRAMES = 200, 16
 _LOOKED_AT_PER_FRAME = 2
 _PER_VIEW, _PER_ACCUMULATED_VIEW = 12, 3
 _MAX_SCANS, _MAX_ACCUMULATED_POINTS = 60, 1_200_000
@@ -40,6 +44,8 @@ def gather(
     progress: Progress = lambda items, count: items,
 ) -> list[Features]:
     """The features of the most informative frames, in recorded order. The calibration is for the images as they are."""
+    if not 1 <= max_frames <= _MOST_FRAMES:
+        raise InputError(f"the number of frames must lie between 1 and {_MOST_FRAMES}, not {max_frames}")
     source = _Source(recording, calibration, how)
     with ThreadPoolExecutor(_THREADS, "lcc-gather") as threads:
         pairs = recording.pairs
@@ -52,6 +58,23 @@ def gather(
     if not features:
         raise InputError(next(iter(recording.skipped)))
     return features
+
+
+def gather_stereo(recording: Recording, calibration: Calibration, features: Sequence[Features]) -> list[StereoEvidence]:
+    """Stereo evidence from some of the gathered frames; none where they have no right images."""
+    right, twists = recording.stereo(), {frame.name: frame.twist for frame in features}
+    pairs = [pair for pair in recording.pairs if pair.right_image]
+    pairs = [pair for pair in pairs if pair.name in twists] or pairs
+    if right is None or not pairs:
+        return []
+
+    def evidence(pair: RecordedPair) -> StereoEvidence | None:
+        frame = recording.frame(replace(pair, clouds=pair.clouds[:1]), stereo=True)
+        with blaming(f"{recording.path}: frame {pair.name}"):
+            return frame and stereo.gather(frame, calibration, right, twists.get(pair.name))
+
+    with ThreadPoolExecutor(_THREADS, "lcc-gather") as threads:
+        return [found for found in threads.map(evidence, pairs[:: math.ceil(len(pairs) / _STEREO_FRAMES)]) if found]
 
 
 class _Source:

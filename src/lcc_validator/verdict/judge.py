@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Sequence
 
 import numpy as np
@@ -15,6 +15,7 @@ from lcc_validator.geometry.pose import AXES, disturbed, pose_error
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.result import Finding, Result
 from lcc_validator.verdict.rule import CAP_FLOORS, floors, none_judged, rule, tolerance_of
+from lcc_validator.verdict.stereo import StereoEvidence, read_forward_error
 from lcc_validator.verdict.uncertainty import Scrutiny
 
 # In standard deviations: how clearly a known error must lose on held-out evidence.
@@ -77,6 +78,22 @@ def assess(found: Estimate | None, calibration: Calibration, settings: Settings 
         evidence={**scrutiny.summary(), "controls": dict(zip(AXES, controls.tolist()))},
         estimate=found,
     )
+
+
+def with_stereo(result: Result, evidence: Sequence[StereoEvidence]) -> Result:
+    """Add stereo depth's reading of x, and leave x unjudged where that holds its control and contradicts the edges."""
+    if not evidence or result.T_camera_lidar is None:
+        return result
+    reading, x = read_forward_error(evidence, result.calibration.T_camera_lidar, result.T_camera_lidar), result.axes["x"]
+    assert x.error is not None and x.tolerance is not None
+    note = f"Stereo depth gives no reading of x: {reading.doubt}."
+    if not reading.doubt and reading.error_m is not None and reading.std_m is not None:
+        note = f"Stereo depth reads x as {100 * reading.error_m:+.1f} cm (std {100 * reading.std_m:.1f} cm)."
+    if x.status != "unjudged" and reading.contradicts(x.error, x.tolerance):
+        reason = f"edges read {100 * x.error:+.1f} cm, which stereo depth contradicts"
+        x = replace(x, status="unjudged", reason=reason, advice="Check the stereo baseline, and record while standing.")
+    facts = {**result.evidence, "stereo": {**asdict(reading), "doubt": reading.doubt}}
+    return replace(result, axes={**result.axes, "x": x}, notes=(*result.notes, note), evidence=facts)
 
 
 def _lens_findings(found: Estimate) -> tuple[Finding, ...]:

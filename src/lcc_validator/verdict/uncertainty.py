@@ -17,7 +17,7 @@ from lcc_validator.alignment.blocks import divide
 _MIN_SIGNIFICANCE, _MIN_SIGNIFICANCE_ALONE, _BEATEN = 6.5, 9.0, 3.0
 _FAR_DEG = 2.0
 _SHARED_PX, _SHARED_M = 0.25, 0.003
-_FOLDS = 4
+_FOLDS, _RIVAL_EDGES = 4, 40_000
 # The least curvature, as a share of the greatest, that a direction is credited with.
 _FLATTEST = 1e-4
 # Curvature is noisy: leaving blocks out is never taken to leave less than this share of it.
@@ -59,11 +59,13 @@ class Scrutiny:
     @cached_property
     def rivals(self) -> list[Rival]:
         """The other peaks that the search reached from its many starts."""
-        peaks, found = self.estimate.peaks, []
-        for index in range(1, len(peaks)):
-            lost = self._scores - edge_scores(self.estimate.evidence, peaks[[index]])
-            found.append(Rival(pose_error(peaks.poses[index], peaks.poses[0]), self.blocks.significance(lost)))
-        return found
+        peaks, few = self.estimate.peaks, self.estimate.evidence.sample(_RIVAL_EDGES)
+        blocks = divide(few, peaks.poses[0])
+        best, *others = (edge_scores(few, peaks[[index]]) for index in range(len(peaks)))
+        return [
+            Rival(pose_error(pose, peaks.poses[0]), blocks.significance(best - scores))
+            for pose, scores in zip(peaks.poses[1:], others)
+        ]
 
     @property
     def lead(self) -> float | None:
