@@ -78,7 +78,8 @@ def summary(name: str, done: list[Trial]) -> str:
     turn, shift = (np.isfinite(part) for part in parts)
     deg, m = (np.median(part[np.isfinite(part)]) if np.isfinite(part).any() else np.nan for part in parts)
     wrong = sum(trial.wrong for trial in done)
-    return f"{name:28} {len(done):6} {turn.mean():8.0%} {shift.mean():8.0%} {deg:8.3f} {100 * m:7.2f} {coverage(done):9.1%} {wrong:6}"
+    judged, misses = f"{turn.mean():8.0%} {shift.mean():8.0%}", f"{deg:8.3f} {100 * m:7.2f}"
+    return f"{name:28} {len(done):6} {judged} {misses} {coverage(done):9.1%} {wrong:6}"
 
 
 def main() -> int:

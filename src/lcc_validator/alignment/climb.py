@@ -126,7 +126,7 @@ def climb(
     settled_px: float = 0.05,
     tether: np.ndarray | None = None,
 ) -> Guesses:
-    """The peak above each start, in the same order. A tether is an extrinsic to whose position they are loosely held."""
+    """The peak above each start, in the same order. They are held loosely to the position of a `tether` extrinsic."""
     together = max(30_000 // max(len(evidence), 1), 1)
     groups = [starts[first : first + together] for first in range(0, len(starts), together)]
     return Guesses.joined([_climb(Landscape(evidence, level, group, tether), rounds, settled_px) for group in groups])
@@ -161,7 +161,7 @@ def _newton_step(
 
 
 def _spline(three: list[np.ndarray] | tuple[np.ndarray, ...], offset: np.ndarray) -> tuple[np.ndarray, ...]:
-    """A quadratic B-spline's value, slope and bend. Unlike linear interpolation it has no kink to pull peaks to pixels."""
+    """A quadratic B-spline's value, slope and bend. Linear interpolation would pull peaks to whole pixels."""
     before, middle, after = three
     slope, bend = (after - before) * 0.5, before + after - middle - middle
     gained = bend * offset

@@ -107,7 +107,7 @@ def reflectivity_steps(scan: Scan) -> Edges:
     if not intensity.any():
         return Edges.joined([])
     # The offset keeps noise among the darkest returns from counting as contrast, whatever the driver's scale.
-    level = np.log(intensity + 0.5 * np.median(intensity[intensity > 0]))
+    level: np.ndarray = np.log(intensity + 0.5 * float(np.median(intensity[intensity > 0])))
     along, across = (level[ahead.index] - level for _, ahead in (scan.along, scan.across))
     # Lasers differ in gain, which would draw an edge along every ring.
     across -= (np.bincount(scan.line, across) / np.maximum(np.bincount(scan.line), 1))[scan.line] * scan.across[1].found

@@ -15,13 +15,12 @@ from lcc_validator.alignment.neighbours import Scan, lengths, make_scan
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.motion import Twist
+from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.frames.stillness import Glance, glance
 from lcc_validator.frames.sweep import Sweep, heading_rad, sweep_of
-from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import inverted
 
-_VIEW_MARGIN_RAD = math.radians(14)
 _NEAREST_M = 0.7
 _MIN_POINTS, _MIN_SIDE_PX = 100, 32
 _MAX_SURFACE_POINTS = 40_000
@@ -39,6 +38,8 @@ class Extraction:
     max_focal_px: float = 750.0
     max_pixels: int = 900_000
     max_points: int = 500_000
+    view_margin_rad: float = math.radians(14)
+    """How far around the image the cloud is searched for edges."""
     mask: np.ndarray | None = None
     """Of the image's size; zero where the robot blocks the view."""
 
@@ -73,7 +74,7 @@ def extract(
     small = _reduced(camera, how)
     _check_sizes(frame, small, how.mask)
     image = _resized(frame.image, small)
-    cloud = thinned(_around_view(frame.cloud, camera, T_camera_lidar), how.max_points)
+    cloud = thinned(_around_view(frame.cloud, camera, T_camera_lidar, how.view_margin_rad), how.max_points)
     sweep, time_s = sweep_of(cloud, frame.stamp, heading_rad(T_camera_lidar))
     edges, edge_time_s = _cloud_edges(replace(cloud, time_s=time_s), T_camera_lidar, how.cloud_edges)
     maps = edge_maps(*how.image_edges(image), _usable(how.mask, small))
@@ -93,7 +94,9 @@ def _reduced(camera: Camera, how: Extraction) -> Camera:
     assert camera.size is not None
     width, height = camera.size
     # A long lens would leave too small an image at the usual focal length.
-    scale = min(max(how.max_focal_px / camera.fx, _LEAST_WIDTH_PX / width), math.sqrt(how.max_pixels / (width * height)))
+    scale = min(
+        max(how.max_focal_px / camera.fx, _LEAST_WIDTH_PX / width), math.sqrt(how.max_pixels / (width * height))
+    )
     return camera if scale > 0.9 else camera.resized((max(round(width * scale), 1), max(round(height * scale), 1)))
 
 
@@ -107,9 +110,9 @@ def _usable(mask: np.ndarray | None, camera: Camera) -> np.ndarray | None:
     return cv2.erode(_resized((mask > 0).astype(np.uint8), camera), np.ones((7, 7), np.uint8)) > 0
 
 
-def _around_view(cloud: Cloud, camera: Camera, T_camera_lidar: np.ndarray) -> Cloud:
+def _around_view(cloud: Cloud, camera: Camera, T_camera_lidar: np.ndarray, margin_rad: float) -> Cloud:
     """The real returns that some extrinsic within the search range would bring into the image."""
-    cos_across, sin_up = _view_bounds(camera)
+    cos_across, sin_up = _view_bounds(camera, margin_rad)
     with np.errstate(all="ignore"):
         points = np.ascontiguousarray(cloud.xyz.T)
         x, y, z = (points[0] * a + points[1] * b + points[2] * c + d for a, b, c, d in T_camera_lidar[:3].tolist())
@@ -119,13 +122,13 @@ def _around_view(cloud: Cloud, camera: Camera, T_camera_lidar: np.ndarray) -> Cl
 
 
 @lru_cache(maxsize=8)
-def _view_bounds(camera: Camera) -> tuple[float, float]:
+def _view_bounds(camera: Camera, margin_rad: float) -> tuple[float, float]:
     """The cosine of the widest angle to the side that is kept, and the sine of the widest up or down."""
     assert camera.size is not None
     rays = camera.rays(*np.meshgrid(*(np.linspace(0, side, 65) for side in camera.size))).reshape(-1, 3)
     x, y, z = rays[np.isfinite(rays[:, 0])].T
     across, up = np.abs(np.arctan2(x, z)).max(initial=0), np.arcsin(np.abs(y).max(initial=0))
-    return math.cos(min(across + _VIEW_MARGIN_RAD, math.pi)), math.sin(min(up + _VIEW_MARGIN_RAD, math.pi / 2))
+    return math.cos(min(across + margin_rad, math.pi)), math.sin(min(up + margin_rad, math.pi / 2))
 
 
 def _cloud_edges(

@@ -14,7 +14,7 @@ MARGIN_PX = 3
 """Maps are zero this far in from their border, so a point that leaves the image simply stops counting."""
 
 ImageEdgeSource = Callable[[np.ndarray], Tuple[np.ndarray, np.ndarray]]
-"""From a BGR image to edge strength along x and along y: float32, between -1 and 1, positive towards the brighter side."""
+"""From a BGR image to edge strength along x and along y: float32, about -1 to 1, positive towards brighter."""
 
 _NOISE_GREY = 1.0
 _CONTRAST_WINDOW_PX = 21
@@ -22,7 +22,7 @@ _GAINS = (1.6, 2.4, 3.6, 5.4)
 
 
 def gradients(image: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Grey gradients relative to those around them, so that a faint edge in shadow counts like a bold one in the sun."""
+    """Grey gradients relative to those around them, so that a faint edge in shadow counts like a sunlit one."""
     grey = cv2.GaussianBlur(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY).astype(np.float32), (3, 3), 0.7)
     along_x, along_y = cv2.Sobel(grey, -1, 1, 0, scale=1 / 8), cv2.Sobel(grey, -1, 0, 1, scale=1 / 8)
     strength = cv2.magnitude(along_x, along_y)

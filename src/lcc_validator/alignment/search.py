@@ -9,11 +9,11 @@ from typing import Sequence
 
 import numpy as np
 
+from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.climb import Guesses, Landscape, climb, edge_scores
 from lcc_validator.alignment.evidence import Evidence, pool, visible_edges
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.image_edges import LEVELS
-from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.nuisances import zoom_drift
 from lcc_validator.alignment.score import score_poses
 from lcc_validator.compute.backend import Backend

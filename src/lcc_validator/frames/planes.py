@@ -90,7 +90,8 @@ class Planes:
 
     def _facing(self, xyz: np.ndarray, scale_m: float) -> tuple[np.ndarray, np.ndarray]:
         normals, _, closeness = self._match(xyz, scale_m)
-        return np.linalg.eigh((normals * closeness) @ normals.T)
+        counts, directions = np.linalg.eigh((normals * closeness) @ normals.T)
+        return counts, directions
 
     def _match(self, xyz: np.ndarray, scale_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each point's plane normal, its distance from the plane, and a weight; all zero outside flat voxels."""

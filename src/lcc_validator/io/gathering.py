@@ -71,7 +71,7 @@ def gather_stereo(recording: Recording, calibration: Calibration, features: Sequ
     def evidence(pair: RecordedPair) -> StereoEvidence | None:
         frame = recording.frame(replace(pair, clouds=pair.clouds[:1]), stereo=True)
         with blaming(f"{recording.path}: frame {pair.name}"):
-            return frame and stereo.gather(frame, calibration, right, twists.get(pair.name))
+            return None if frame is None else stereo.gather(frame, calibration, right, twists.get(pair.name))
 
     with ThreadPoolExecutor(_THREADS, "lcc-gather") as threads:
         return [found for found in threads.map(evidence, pairs[:: math.ceil(len(pairs) / _STEREO_FRAMES)]) if found]

@@ -19,7 +19,7 @@ from lcc_validator.verdict.stereo import StereoEvidence, read_forward_error
 from lcc_validator.verdict.uncertainty import Scrutiny
 
 # In standard deviations: how clearly a known error must lose on held-out evidence.
-_MIN_CONTROL = 1.5
+_MIN_CONTROL = 2.0
 _NO_EDGES = (
     "the LiDAR has too few edges in the camera's view",
     "Record objects with clear outlines in front of both sensors, and check which way the transform maps.",
@@ -61,7 +61,7 @@ def assess(found: Estimate | None, calibration: Calibration, settings: Settings 
 
     error, covariance = pose_error(calibration.T_camera_lidar, found.T_camera_lidar), scrutiny.covariance()
     std = np.sqrt(np.diag(covariance))
-    known_bad = 2 * np.minimum(tolerance_of(std, floor), CAP_FLOORS * floor)
+    known_bad = np.clip(2 * tolerance_of(std, floor), CAP_FLOORS * floor, 2 * CAP_FLOORS * floor)
     controls, shifts_px = scrutiny.controls(known_bad), _shifts_px(found, calibration, error)
     axes = {}
     for at, name in enumerate(AXES):
@@ -84,7 +84,10 @@ def with_stereo(result: Result, evidence: Sequence[StereoEvidence]) -> Result:
     """Add stereo depth's reading of x, and leave x unjudged where that holds its control and contradicts the edges."""
     if not evidence or result.T_camera_lidar is None:
         return result
-    reading, x = read_forward_error(evidence, result.calibration.T_camera_lidar, result.T_camera_lidar), result.axes["x"]
+    reading, x = (
+        read_forward_error(evidence, result.calibration.T_camera_lidar, result.T_camera_lidar),
+        result.axes["x"],
+    )
     assert x.error is not None and x.tolerance is not None
     note = f"Stereo depth gives no reading of x: {reading.doubt}."
     if not reading.doubt and reading.error_m is not None and reading.std_m is not None:

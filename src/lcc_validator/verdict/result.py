@@ -11,6 +11,8 @@ from lcc_validator.alignment.search import Estimate
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 
+FORMAT_VERSION = 1
+"""Of the JSON. It rises when a key is removed or changes its meaning."""
 VERDICTS = ("pass", "inconclusive", "warn", "fail")
 """From best to worst."""
 
@@ -78,6 +80,7 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         """Plain values, ready for `json.dumps`."""
         return {
+            "format_version": FORMAT_VERSION,
             "verdict": self.verdict,
             "axes": {name: asdict(axis) for name, axis in self.axes.items()},
             "asked": list(self.asked),

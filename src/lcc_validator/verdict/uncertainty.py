@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
+from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.climb import Landscape, edge_scores, summed
 from lcc_validator.alignment.search import Estimate
 from lcc_validator.geometry.pose import pose_error
-from lcc_validator.alignment.blocks import divide
 
-# In standard deviations. The best of a wide search over unrelated data reaches a significance of 4 to 8, and leads by 2 at most.
-_MIN_SIGNIFICANCE, _MIN_SIGNIFICANCE_ALONE, _BEATEN = 6.5, 9.0, 3.0
+# In standard deviations. The best of a wide search over unrelated data mostly has a significance of 4 to 7 and a lead
+# below 2; another corner of the same room has reached 10 and 3.3.
+_MIN_SIGNIFICANCE, _MIN_LEAD, _MIN_SIGNIFICANCE_ALONE = 6.5, 4.0, 11.0
+_BEATEN = 3.0
 _FAR_DEG = 2.0
 _SHARED_PX, _SHARED_M = 0.25, 0.003
 _FOLDS, _RIVAL_EDGES = 4, 40_000
@@ -79,7 +81,7 @@ class Scrutiny:
         """Whether the peak is more than the best of many chance alignments, which come in crowds of near equals."""
         if self.lead is None:
             return self.significance >= _MIN_SIGNIFICANCE_ALONE
-        return self.significance >= _MIN_SIGNIFICANCE and self.lead >= _BEATEN
+        return self.significance >= _MIN_SIGNIFICANCE and self.lead >= _MIN_LEAD
 
     def summary(self) -> dict[str, Any]:
         evidence = self.estimate.evidence
