@@ -62,7 +62,7 @@ def depth_steps(scan: Scan) -> Edges:
         # A surface seen at a grazing angle also gains range quickly, but does so on both sides of a point.
         expected_m = np.maximum(run_up_m, 0) * ahead.gap_rad / np.maximum(behind.gap_rad, 1e-6)
         step = (rise_m > least_m + 3 * expected_m) & (behind.found | (beside is scan.across))
-        void = _faces_void(ahead, behind) & solid if beside is scan.across else np.zeros_like(step)
+        void = _faces_void(ahead, behind) & solid & scan.inner if beside is scan.across else np.zeros_like(step)
         outline = step | void
         at = np.flatnonzero(outline)
         rays = scan.xyz[:, at] / range_m[at]
@@ -103,11 +103,11 @@ def reflectivity_steps(scan: Scan) -> Edges:
     """Paint, signs and changes of material: a step in intensity on an unbroken surface."""
     if scan.intensity is None:
         return Edges.joined([])
-    intensity = np.maximum(np.nan_to_num(scan.intensity.astype(np.float32), posinf=0), 0)
+    intensity: np.ndarray = np.maximum(np.nan_to_num(scan.intensity.astype(np.float32), posinf=0), 0.0)
     if not intensity.any():
         return Edges.joined([])
     # The offset keeps noise among the darkest returns from counting as contrast, whatever the driver's scale.
-    level: np.ndarray = np.log(intensity + 0.5 * float(np.median(intensity[intensity > 0])))
+    level = np.log(intensity + 0.5 * float(np.median(intensity[intensity > 0])))
     along, across = (level[ahead.index] - level for _, ahead in (scan.along, scan.across))
     # Lasers differ in gain, which would draw an edge along every ring.
     across -= (np.bincount(scan.line, across) / np.maximum(np.bincount(scan.line), 1))[scan.line] * scan.across[1].found

@@ -20,6 +20,7 @@ _CELLS_PER_SPACING = 3
 _PATCH_RAD = math.radians(3)
 _REACH_RAD = math.radians(3.2)
 _STRIPS = (0, -1, 1, -2, 2)
+_BORDER_CELLS = 6
 _SIDESTEP_COST = 3
 _OTHER_RING_COST = 6
 
@@ -48,6 +49,8 @@ class Scan:
     time_s: np.ndarray | None
     line: np.ndarray
     """A number that the points of one laser share: the ring where it is given, else a narrow band of elevation."""
+    inner: np.ndarray
+    """False in the first and last columns, where the field of view ends rather than an object."""
     along: tuple[Side, Side]
     """Back and forth in azimuth, which is along the rings of a spinning LiDAR."""
     across: tuple[Side, Side]
@@ -84,7 +87,8 @@ def make_scan(cloud: Cloud, viewpoint: np.ndarray, heading_rad: float) -> Scan:
     back, forth = (_side(index, rays) for index in _nearest_in_strips(row, column, reach, ring))
     down, up = (_side(index, rays) for index in _nearest_in_strips(column, row, reach, None))
     line = row if ring is None else ring.astype(np.uint16)
-    return Scan(xyz, range_m, intensity, time_s, line, (back, forth), (down, up))
+    inner = (column > column.min() + _BORDER_CELLS) & (column < column.max() - _BORDER_CELLS)
+    return Scan(xyz, range_m, intensity, time_s, line, inner, (back, forth), (down, up))
 
 
 def _spacing_rad(azimuth: np.ndarray, elevation: np.ndarray) -> float:

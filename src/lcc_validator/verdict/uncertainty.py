@@ -14,7 +14,7 @@ from lcc_validator.alignment.search import Estimate
 from lcc_validator.geometry.pose import pose_error
 
 # In standard deviations. The best of a wide search over unrelated data mostly has a significance of 4 to 7 and a lead
-# below 2; another corner of the same room has reached 10 and 3.3.
+# below 2, but another view of the same room has reached a lead of 3.3.
 _MIN_SIGNIFICANCE, _MIN_LEAD, _MIN_SIGNIFICANCE_ALONE = 6.5, 4.0, 11.0
 _BEATEN = 3.0
 _FAR_DEG = 2.0

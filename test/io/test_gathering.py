@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lcc_validator.errors import InputError
+from lcc_validator.io.bag_writer import write_bag
+from lcc_validator.io.folder_writer import write_folder
+from lcc_validator.io.gathering import gather
+from lcc_validator.io.recording import open_recording
+from lcc_validator.sim.rig import Rig
+
+SMALL = Rig("room", "spin16", size=(320, 180))
+
+
+def gathered(path, rig, **options):
+    with open_recording(path) as recording:
+        return gather(recording, rig.calibration, **options), recording.skipped
+
+
+def written(folder, rig, count):
+    write_folder(folder / "set", rig.frames(count), rig.calibration)
+    return folder / "set"
+
+
+@pytest.mark.parametrize(("motion", "merged"), [("standing", True), ("straight", False)])
+def test_a_rosette_is_accumulated_only_while_standing(tmp_path, motion, merged):
+    rig = replace(SMALL, lidar="rosette", motion=motion)
+
+    features, _ = gathered(written(tmp_path, rig, 6), rig)
+
+    assert [frame.sweep.accumulated for frame in features] == [merged] * (3 if merged else 6)
+
+
+def test_frames_are_picked_from_all_over_and_get_their_motion_from_the_scans(tmp_path):
+    features, _ = gathered(written(tmp_path, SMALL, 9), SMALL, max_frames=3)
+
+    assert len(features) == 3 and int(features[-1].name) - int(features[0].name) >= 4
+    for frame in features:
+        np.testing.assert_allclose(frame.twist.linear_m_s, [2.3, 0, 0], atol=0.3)
+
+
+def test_recorded_odometry_comes_before_the_scans(tmp_path):
+    standing = replace(SMALL, motion="standing")
+    write_bag(tmp_path / "a.bag", standing.frames(2), standing.calibration, SMALL.trajectory(1))
+
+    features, _ = gathered(tmp_path / "a.bag", standing)
+
+    assert features[0].twist.linear_m_s[0] == pytest.approx(2.3, abs=0.2)
+
+
+def test_a_damaged_frame_is_skipped_and_all_damaged_is_an_error(tmp_path):
+    folder = written(tmp_path, SMALL, 3)
+    first, *others = sorted((folder / "images").iterdir())
+    first.write_bytes(b"not a picture")
+
+    features, skipped = gathered(folder, SMALL)
+
+    assert (len(features), sum(skipped.values())) == (2, 1)
+    for image in others:
+        image.write_bytes(b"not a picture")
+    for max_frames in (50, 1):
+        with pytest.raises(InputError, match=r"\.png"):
+            gathered(folder, SMALL, max_frames=max_frames)
