@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 import os
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import Callable, Iterable, Iterator, TypeVar
+from typing import Callable, Iterable, Iterator, Sequence, TypeVar
 
 import numpy as np
 
@@ -15,16 +16,19 @@ from lcc_validator.frames.accumulation import merged
 from lcc_validator.frames.coverage import fills_in
 from lcc_validator.frames.motion import STANDING, Twist
 from lcc_validator.frames.records import Cloud
-from lcc_validator.frames.scan_matching import MAX_INTERVAL_S, stood_still, twist_between
+from lcc_validator.frames.scan_matching import MAX_INTERVAL_S, stood_still, twist_at
 from lcc_validator.frames.stillness import Glance, glance, informative
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.recording import RecordedPair, Recording
+from lcc_validator.verdict import stereo
+from lcc_validator.verdict.stereo import StereoEvidence
 
 T = TypeVar("T")
 Progress = Callable[[Iterator[T], int], Iterable[T]]
 """Wraps an iterator of known length, as a progress bar does."""
 
 MAX_FRAMES = 50
+_MOST_FRAMES, _STEREO_FRAMES = 200, 16
 _LOOKED_AT_PER_FRAME = 2
 _PER_VIEW, _PER_ACCUMULATED_VIEW = 12, 3
 _MAX_SCANS, _MAX_ACCUMULATED_POINTS = 60, 1_200_000
@@ -40,6 +44,8 @@ def gather(
     progress: Progress = lambda items, count: items,
 ) -> list[Features]:
     """The features of the most informative frames, in recorded order. The calibration is for the images as they are."""
+    if not 1 <= max_frames <= _MOST_FRAMES:
+        raise InputError(f"the number of frames must lie between 1 and {_MOST_FRAMES}, not {max_frames}")
     source = _Source(recording, calibration, how)
     with ThreadPoolExecutor(_THREADS, "lcc-gather") as threads:
         pairs = recording.pairs
@@ -52,6 +58,23 @@ def gather(
     if not features:
         raise InputError(next(iter(recording.skipped)))
     return features
+
+
+def gather_stereo(recording: Recording, calibration: Calibration, features: Sequence[Features]) -> list[StereoEvidence]:
+    """Stereo evidence from some of the gathered frames; none where they have no right images."""
+    right, twists = recording.stereo(), {frame.name: frame.twist for frame in features}
+    pairs = [pair for pair in recording.pairs if pair.right_image]
+    pairs = [pair for pair in pairs if pair.name in twists] or pairs
+    if right is None or not pairs:
+        return []
+
+    def evidence(pair: RecordedPair) -> StereoEvidence | None:
+        frame = recording.frame(replace(pair, clouds=pair.clouds[:1]), stereo=True)
+        with blaming(f"{recording.path}: frame {pair.name}"):
+            return frame and stereo.gather(frame, calibration, right, twists.get(pair.name))
+
+    with ThreadPoolExecutor(_THREADS, "lcc-gather") as threads:
+        return [found for found in threads.map(evidence, pairs[:: math.ceil(len(pairs) / _STEREO_FRAMES)]) if found]
 
 
 class _Source:
@@ -83,17 +106,18 @@ class _Source:
             return extract(frame, self.calibration, twist, self.how)
 
     def _twist(self, index: int, cloud: Cloud) -> Twist | None:
-        """From recorded poses where there are any, else from a neighbouring scan."""
+        """From recorded poses where there are any, else from the scans before and after."""
         if not self.recording.timed:
             return None
-        middle_s = 0.0 if cloud.time_s is None or not len(cloud) else float(np.median(np.nan_to_num(cloud.time_s[::50])))
+        middle_s = (
+            0.0 if cloud.time_s is None or not len(cloud) else float(np.median(np.nan_to_num(cloud.time_s[::50])))
+        )
         twist = self.trajectory.twist_at(cloud.stamp + middle_s) if self.trajectory else None
-        clouds = self.recording.clouds
-        for other in (index + 1, index - 1):
-            if twist is None and 0 <= other < len(clouds) and abs(clouds[other].stamp - cloud.stamp) <= MAX_INTERVAL_S:
-                neighbour = self._cloud(other)
-                twist = None if neighbour is None else twist_between(cloud, neighbour)
-        return twist
+        if twist is not None:
+            return twist
+        beside = [other for other in (index - 1, index + 1) if 0 <= other < len(self.recording.clouds)]
+        close = [other for other in beside if abs(self.recording.clouds[other].stamp - cloud.stamp) <= MAX_INTERVAL_S]
+        return twist_at(cloud, [scan for scan in map(self._cloud, close) if scan is not None])
 
     def _while_standing(self, index: int, cloud: Cloud) -> list[Cloud]:
         """A scan, and those around it that were taken from the same pose."""

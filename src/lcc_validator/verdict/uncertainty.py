@@ -8,16 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from lcc_validator.alignment.climb import Landscape, summed
+from lcc_validator.alignment.climb import Landscape, edge_scores, summed
 from lcc_validator.alignment.search import Estimate
 from lcc_validator.geometry.pose import pose_error
-from lcc_validator.verdict.blocks import divide
+from lcc_validator.alignment.blocks import divide
 
 # In standard deviations. The best of a wide search over unrelated data reaches a significance of 4 to 8, and leads by 2 at most.
 _MIN_SIGNIFICANCE, _MIN_SIGNIFICANCE_ALONE, _BEATEN = 6.5, 9.0, 3.0
 _FAR_DEG = 2.0
 _SHARED_PX, _SHARED_M = 0.25, 0.003
-_FOLDS = 4
+_FOLDS, _RIVAL_EDGES = 4, 40_000
 # The least curvature, as a share of the greatest, that a direction is credited with.
 _FLATTEST = 1e-4
 # Curvature is noisy: leaving blocks out is never taken to leave less than this share of it.
@@ -59,17 +59,20 @@ class Scrutiny:
     @cached_property
     def rivals(self) -> list[Rival]:
         """The other peaks that the search reached from its many starts."""
-        peaks, found = self.estimate.peaks, []
-        for index in range(1, len(peaks)):
-            landscape = Landscape(self.estimate.evidence, 0, peaks[[index]])
-            lost = self._scores - landscape.edge_scores(np.zeros(landscape.metric.shape[:2]))[0]
-            found.append(Rival(pose_error(peaks.poses[index], peaks.poses[0]), self.blocks.significance(lost)))
-        return found
+        peaks, few = self.estimate.peaks, self.estimate.evidence.sample(_RIVAL_EDGES)
+        blocks = divide(few, peaks.poses[0])
+        best, *others = (edge_scores(few, peaks[[index]]) for index in range(len(peaks)))
+        return [
+            Rival(pose_error(pose, peaks.poses[0]), blocks.significance(best - scores))
+            for pose, scores in zip(peaks.poses[1:], others)
+        ]
 
     @property
     def lead(self) -> float | None:
         """The least deficit of a rival that pairs the edges up in quite another way, if any was found."""
-        return min((rival.deficit for rival in self.rivals if np.linalg.norm(rival.offset[:3]) > _FAR_DEG), default=None)
+        return min(
+            (rival.deficit for rival in self.rivals if np.linalg.norm(rival.offset[:3]) > _FAR_DEG), default=None
+        )
 
     @property
     def stands_out(self) -> bool:
