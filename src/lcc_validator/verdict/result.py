@@ -44,11 +44,17 @@ class Finding:
     verdict: str = "pass"
     """The result's verdict is no better than this."""
     calibration: Calibration | None = None
-    """The corrected calibration, where there is one."""
+    """The corrected calibration, where there is one, for the images as they are."""
+    details: dict[str, Any] = field(default_factory=dict)
+    """The figures behind the message, as plain values."""
 
     def to_json(self) -> dict[str, Any]:
-        corrected = {} if self.calibration is None else {"T_camera_lidar": self.calibration.T_camera_lidar.tolist()}
-        return {"code": self.code, "message": self.message, **corrected}
+        plain = {"code": self.code, "message": self.message, **self.details}
+        if self.calibration is None:
+            return plain
+        camera, extrinsic = self.calibration.camera, self.calibration.T_camera_lidar.tolist()
+        lens = {"distortion_model": camera.lens.model, "D": list(camera.lens.coefficients)}
+        return {**plain, "T_camera_lidar": extrinsic, "K": camera.K.tolist(), **lens}
 
 
 @dataclass(frozen=True, eq=False)

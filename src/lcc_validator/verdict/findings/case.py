@@ -1,0 +1,59 @@
+"""What is being diagnosed, and the reading of it that is believed so far."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import Sequence
+
+import numpy as np
+
+from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.search import Estimate, estimate
+from lcc_validator.alignment.sensor_fit import Sensors
+from lcc_validator.compute.backend import Backend
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.geometry.pose import inverted
+from lcc_validator.settings import Settings
+from lcc_validator.verdict.uncertainty import Scrutiny
+
+# The best of many searches gets further by chance than one search does.
+_MIN_SIGNIFICANCE_AMONG_MANY = 8.0
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A calibration as stored, and the features found with it."""
+
+    stored: Calibration
+    rectified: bool
+    features: Sequence[Features]
+    settings: Settings = field(default_factory=Settings)
+    backend: Backend | None = None
+
+    @property
+    def calibration(self) -> Calibration:
+        """For the images as they are taken to be."""
+        return self.stored.for_images(rectified=self.rectified)
+
+    @property
+    def sensors(self) -> Sensors:
+        """As the calibration and the stamps have them."""
+        return Sensors(self.features[0].camera)
+
+    def with_extrinsic(self, stored_T_camera_lidar: np.ndarray) -> Case:
+        return replace(self, stored=replace(self.stored, T_camera_lidar=stored_T_camera_lidar))
+
+    def as_stored(self, T_camera_lidar: np.ndarray) -> np.ndarray:
+        """An extrinsic without the turn that rectification adds."""
+        return inverted(self.with_extrinsic(np.eye(4)).calibration.T_camera_lidar) @ T_camera_lidar
+
+    def search(self, sensors: Sensors, start: np.ndarray) -> Estimate | None:
+        return estimate(sensors.applied_to(self.features), start, backend=self.backend)
+
+
+def convincing(found: Estimate | None) -> bool:
+    """Whether an estimate holds up although it was picked from many tries."""
+    if found is None:
+        return False
+    scrutiny = Scrutiny(found)
+    return scrutiny.significance >= _MIN_SIGNIFICANCE_AMONG_MANY and scrutiny.stands_out

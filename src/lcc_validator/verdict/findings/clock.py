@@ -1,0 +1,68 @@
+"""The findings for an offset between the clocks, proven or merely possible."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from lcc_validator.alignment.sensor_fit import travel
+from lcc_validator.geometry.pose import AXES, pose_error
+from lcc_validator.verdict.findings.case import Case
+from lcc_validator.verdict.findings.sensor_faults import Faults, offset_is_refuted
+from lcc_validator.verdict.result import Finding, Result
+
+_LONGEST_OFFSET_S = 0.35
+_PROBE_S = 0.01
+
+
+def clock_finding(case: Case, offset_s: float) -> Finding:
+    """For an offset that changes of speed or heading have told apart from any extrinsic."""
+    message = f"{_offset(case, offset_s).capitalize()}, and the axes are read with that corrected: {_remedy(case, offset_s)}."
+    return Finding("time_offset", message, "warn", details=_details(case, offset_s, separable=True))
+
+
+def steady_motion_findings(case: Case, result: Result, faults: Faults) -> tuple[Finding, ...]:
+    """Where an offset would explain the error just as well as the extrinsic does, say both."""
+    judged = [at for at, name in enumerate(AXES) if result.axes[name].status != "unjudged"]
+    if result.T_camera_lidar is None or not judged:
+        return ()
+    axes, pose = [result.axes[AXES[at]] for at in judged], result.T_camera_lidar
+    error, tolerance = np.array([(axis.error, axis.tolerance) for axis in axes]).T
+    per_s = pose_error(pose @ travel(faults.fitter.mean_twist, _PROBE_S), pose)[judged] / _PROBE_S
+    offset_s = float(np.linalg.lstsq((per_s / tolerance)[:, None], error / tolerance, rcond=None)[0][0])
+    wrong, still_wrong = np.abs(error) > tolerance, np.abs(error - offset_s * per_s) > tolerance
+    cleared = np.flatnonzero(wrong & ~still_wrong)
+    if not len(cleared) or (still_wrong & ~wrong).any() or abs(offset_s) > _LONGEST_OFFSET_S:
+        return ()
+    if offset_is_refuted(faults, offset_s):
+        return ()
+    sizes = " and ".join(f"{AXES[judged[at]]} is {_size(error[at], axes[at].unit)} off" for at in cleared)
+    message = (
+        f"Either {sizes}, or {_offset(case, offset_s)} ({_remedy(case, offset_s)}): at so steady a motion the two look "
+        "the same, so record while standing or through turns."
+    )
+    details = {**_details(case, offset_s, separable=False), "axes": [AXES[judged[at]] for at in cleared]}
+    return (Finding("time_offset", message, "warn", details=details),)
+
+
+def _goes_by_stamps(case: Case) -> bool:
+    return any(frame.sweep.stamped_exposure_s is not None for frame in case.features)
+
+
+def _offset(case: Case, offset_s: float) -> str:
+    reference = "their stamps say" if _goes_by_stamps(case) else "the sweep passes the camera's axis"
+    return f"the images are exposed {1000 * abs(offset_s):.0f} ms {'later' if offset_s > 0 else 'earlier'} than {reference}"
+
+
+def _remedy(case: Case, offset_s: float) -> str:
+    if _goes_by_stamps(case):
+        return f"set time_offset to {case.settings.time_offset + offset_s:.3f}"
+    return "time_offset can make up for that only with per-point times and stamps on one clock"
+
+
+def _details(case: Case, offset_s: float, *, separable: bool) -> dict[str, object]:
+    setting = case.settings.time_offset + offset_s if _goes_by_stamps(case) else None
+    return {"offset_s": offset_s, "time_offset": setting, "separable": separable}
+
+
+def _size(error: float, unit: str) -> str:
+    return f"{error:+.2f} deg" if unit == "deg" else f"{100 * error:+.0f} cm"
