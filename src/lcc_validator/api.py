@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Iterable
 
-from lcc_validator.alignment.features import Extraction, extract
+from lcc_validator.alignment.features import Extraction
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
@@ -14,8 +14,10 @@ from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.gathering import MAX_FRAMES, Progress, gather, gather_stereo
 from lcc_validator.io.mask import read_mask
 from lcc_validator.io.recording import Recording, Selection, open_recording
+from lcc_validator.io.replay import replay_frames, replay_recording
 from lcc_validator.overlay.backend_choice import choose_backend
 from lcc_validator.settings import Settings
+from lcc_validator.verdict.findings.diagnosis import diagnose, was_read_anew
 from lcc_validator.verdict.judge import judge, with_stereo
 from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import named_axes
@@ -51,10 +53,13 @@ def check_recording(
 ) -> Result:
     """Judge a calibration, as stored, on a recording that is open."""
     asked, settings = named_axes(axes), settings or Settings()
-    calibration = calibration.for_images(rectified=recording.rectified)
-    features = gather(recording, calibration, _masked(extraction, settings), max_frames, progress)
-    result = judge(features, calibration, settings, asked=asked, backend=choose_backend(settings.backend)[0])
-    if result.T_camera_lidar is None:
+    stored, rectified, how = calibration, recording.rectified, _masked(extraction, settings)
+    calibration, backend = stored.for_images(rectified=rectified), choose_backend(settings.backend)[0]
+    features = gather(recording, calibration, how, max_frames, progress)
+    result = judge(features, calibration, settings, asked=asked, backend=backend)
+    replay = replay_recording(recording, how, max_frames)
+    result = diagnose(result, features, settings, stored=stored, rectified=rectified, replay=replay, backend=backend)
+    if result.T_camera_lidar is None or was_read_anew(result):
         return result
     estimated = replace(calibration, T_camera_lidar=result.T_camera_lidar)
     return with_stereo(result, gather_stereo(recording, estimated, features))
@@ -71,9 +76,10 @@ def check_frames(
 ) -> Result:
     """Judge a calibration on frames of your own, all of which are used. `twists` gives the LiDAR's motion in each."""
     asked, settings, motion = named_axes(axes), settings or Settings(), iter(twists)
-    how = _masked(extraction, settings)
-    features = [extract(frame, calibration, next(motion, None), how) for frame in frames]
-    return judge(features, calibration, settings, asked=asked, backend=choose_backend(settings.backend)[0])
+    replay = replay_frames([(frame, next(motion, None)) for frame in frames], _masked(extraction, settings))
+    features, backend = replay.features(calibration), choose_backend(settings.backend)[0]
+    result = judge(features, calibration, settings, asked=asked, backend=backend)
+    return diagnose(result, features, settings, replay=replay, backend=backend)
 
 
 def _masked(extraction: Extraction | None, settings: Settings) -> Extraction:

@@ -80,7 +80,9 @@ class _Panorama:
         # As in `blocks`, one bold object must not be all the evidence.
         self._edges = (np.sign(cells) * np.abs(cells) ** 0.6).reshape(-1, _COLUMNS).astype(np.float32)
         self._squares = self._edges**2
-        left, up = np.meshgrid(np.arange(_COLUMNS) * _CELL_RAD, np.arange(lowest, highest + 1) * _CELL_RAD, indexing="ij")
+        left, up = np.meshgrid(
+            np.arange(_COLUMNS) * _CELL_RAD, np.arange(lowest, highest + 1) * _CELL_RAD, indexing="ij"
+        )
         self._rays = np.stack([np.cos(up) * np.cos(left), np.cos(up) * np.sin(left), np.sin(up)]).astype(np.float32)
         maps = np.stack([frame.maps[-1] for frame in features]).transpose(2, 3, 0, 1).astype(np.float32)
         self._maps = [_rolled(maps, quarters) for quarters in range(4)]
@@ -104,7 +106,9 @@ class _Panorama:
 
 
 def _mounting(roll_deg: float, pitch_deg: float, heading_rad: float) -> np.ndarray:
-    return inverted(from_rpy((math.radians(roll_deg), math.radians(pitch_deg), heading_rad), (0, 0, 0)) @ T_BODY_OPTICAL)
+    return inverted(
+        from_rpy((math.radians(roll_deg), math.radians(pitch_deg), heading_rad), (0, 0, 0)) @ T_BODY_OPTICAL
+    )
 
 
 def _splats(frame: Features, first_channel: int) -> np.ndarray:

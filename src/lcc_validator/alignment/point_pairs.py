@@ -43,18 +43,24 @@ def pose_from_pairs(camera: Camera, xyz: np.ndarray | Sequence, pixels: np.ndarr
     """
     points, rays = _checked(camera, xyz, pixels)
     starts = sorted(_starts(points, rays), key=lambda pose: _cost(pose, points, rays))
-    poses = sorted((_polished(pose, points, rays) for pose in starts[:_POLISHED]), key=lambda pose: _cost(pose, points, rays))
+    poses = sorted(
+        (_polished(pose, points, rays) for pose in starts[:_POLISHED]), key=lambda pose: _cost(pose, points, rays)
+    )
     misses = _misses_rad(poses[0], points, rays) if poses else np.full(len(points), np.inf)
     inliers = misses < _WIDEST_MISS_RAD
     if not inliers.all() and inliers.sum() < max(MIN_PAIRS + 1, _LEAST_SHARE_AGREEING * len(points)):
-        raise InputError(f"too few of the {len(points)} pairs agree on one extrinsic; check their order and the lens, or add more")
+        raise InputError(
+            f"too few of the {len(points)} pairs agree on one extrinsic; check their order and the lens, or add more"
+        )
     miss_rad = math.sqrt(np.mean(misses[inliers] ** 2))
     if not _pins(poses, points[inliers], rays[inliers], max(miss_rad, _USUAL_MISS_RAD)):
         raise InputError("the pairs do not pin the extrinsic; pick points spread over the image, both near and far")
     return PairFit(poses[0], inliers, miss_rad * camera.fx)
 
 
-def _checked(camera: Camera, xyz: np.ndarray | Sequence, pixels: np.ndarray | Sequence) -> tuple[np.ndarray, np.ndarray]:
+def _checked(
+    camera: Camera, xyz: np.ndarray | Sequence, pixels: np.ndarray | Sequence
+) -> tuple[np.ndarray, np.ndarray]:
     try:
         points, places = np.array(xyz, float), np.array(pixels, float)
     except (TypeError, ValueError) as error:

@@ -16,7 +16,9 @@ _PROBE_S = 0.01
 
 def clock_finding(case: Case, offset_s: float) -> Finding:
     """For an offset that changes of speed or heading have told apart from any extrinsic."""
-    message = f"{_offset(case, offset_s).capitalize()}, and the axes are read with that corrected: {_remedy(case, offset_s)}."
+    message = (
+        f"{_offset(case, offset_s).capitalize()}, and the axes are read with that corrected: {_remedy(case, offset_s)}."
+    )
     return Finding("time_offset", message, "warn", details=_details(case, offset_s, separable=True))
 
 

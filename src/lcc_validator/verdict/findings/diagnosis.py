@@ -57,7 +57,9 @@ def diagnose(
     """
     if not features:
         return result
-    case = Case(stored or result.calibration, rectified and stored is not None, features, settings or Settings(), backend)
+    case = Case(
+        stored or result.calibration, rectified and stored is not None, features, settings or Settings(), backend
+    )
     reading = _first_reading(case, result, replay)
     if reading is not None:
         explained = _explained(case, result, reading)
@@ -90,7 +92,10 @@ def _with_other_sensors(case: Case) -> _Reading | None:
 
 def _with_slips_undone(case: Case, replay: Replay) -> _Reading | None:
     """Each account is sifted on a few frames. The best are searched on all frames, like any calibration."""
-    starts = [case.with_extrinsic(account.T_camera_lidar).calibration.T_camera_lidar for account in accounts(case.stored.T_camera_lidar)]
+    starts = [
+        case.with_extrinsic(account.T_camera_lidar).calibration.T_camera_lidar
+        for account in accounts(case.stored.T_camera_lidar)
+    ]
     for hold in worth_following(footholds(replay.all_around(case.calibration.camera), starts)):
         moved = case.with_extrinsic(case.as_stored(hold.T_camera_lidar))
         moved = replace(moved, features=replay.features(moved.calibration))
@@ -144,5 +149,7 @@ def _far_off(result: Result) -> Result:
     if np.linalg.norm(pose_error(result.calibration.T_camera_lidar, result.T_camera_lidar)[:3]) < _FAR_OFF_DEG:
         return result
     mild = {name: axis for name, axis in result.axes.items() if axis.status in ("pass", "warn")}
-    axes = {name: replace(unjudged(name, axis, _SLIPPED), advice="Check the corrected one.") for name, axis in mild.items()}
+    axes = {
+        name: replace(unjudged(name, axis, _SLIPPED), advice="Check the corrected one.") for name, axis in mild.items()
+    }
     return replace(result, axes={**result.axes, **axes})

@@ -58,7 +58,11 @@ def lens_shift_px(given: Camera, evidence: Evidence, T_camera_lidar: np.ndarray)
 def lens_finding(case: Case, evidence: Evidence, T_camera_lidar: np.ndarray, mistake: Mistake | None) -> Finding:
     """For evidence whose camera fits the images where the calibration's does not."""
     given, small, fitted = case.calibration, case.sensors.camera, evidence.camera
-    corrected = mistake.calibration if mistake else replace(given, camera=_like(fitted, small, given.camera), rectification=None)
+    corrected = (
+        mistake.calibration
+        if mistake
+        else replace(given, camera=_like(fitted, small, given.camera), rectification=None)
+    )
     shift_px, u, v = lens_shift_px(small, evidence, T_camera_lidar)
     shift_px = shift_px * given.camera.fx / small.fx
     assert small.size is not None

@@ -97,7 +97,9 @@ def _clock_tested(faults: Faults, plain: Fit) -> Faults:
     if fitter.unknowns == LENS:
         return faults
     punctual = _best(fitter, [fitter.retimed(best, 0.0), plain], LENS)
-    return faults if _offset_matters(best) and _clearly_smeared(fitter, punctual, best) else Faults(fitter, punctual, LENS)
+    return (
+        faults if _offset_matters(best) and _clearly_smeared(fitter, punctual, best) else Faults(fitter, punctual, LENS)
+    )
 
 
 def _lens_tested(case: Case, faults: Faults, plain: Fit) -> Faults:
@@ -106,13 +108,19 @@ def _lens_tested(case: Case, faults: Faults, plain: Fit) -> Faults:
     as_given = Fit(replace(best.sensors, camera=case.sensors.camera), best.guess)
     as_given = _best(fitter, [as_given, fitter.retimed(plain, best.sensors.offset_s)], clock)
     simpler = [
-        Faults(fitter, fitter.fitted(Fit(replace(best.sensors, camera=mistake.camera), best.guess), clock), clock, mistake)
+        Faults(
+            fitter, fitter.fitted(Fit(replace(best.sensors, camera=mistake.camera), best.guess), clock), clock, mistake
+        )
         for mistake in mistakes(case)
     ]
-    zoomed = Fit(replace(best.sensors, camera=varied(case.sensors.camera, best.sensors.camera.fx / case.sensors.camera.fx - 1)), best.guess)
+    zoomed = Fit(
+        replace(best.sensors, camera=varied(case.sensors.camera, best.sensors.camera.fx / case.sensors.camera.fx - 1)),
+        best.guess,
+    )
     simpler.append(Faults(fitter, _best(fitter, [zoomed, as_given], ZOOM + clock), ZOOM + clock))
     accepted = [
-        account for account in simpler
+        account
+        for account in simpler
         if _gain(fitter, best, account.fit) < _SMALL_LOSS or _apart_rad(fitter, best, account.fit) < _SAME_FIT_RAD
     ]
     for account in (*accepted, faults):
@@ -128,7 +136,9 @@ def _leads(case: Case, fitter: SensorFitter, start: np.ndarray) -> list[Fit]:
     cameras += [varied(given.camera, zoom) for zoom in _ZOOMS] + [varied(given.camera, bend=bend) for bend in _BENDS]
     tried = [Sensors(camera) for camera in cameras]
     tried += [Sensors(given.camera, offset_s) for offset_s in _OFFSETS_S.tolist() if fitter.unknowns != LENS]
-    holds = sorted(((foothold(fitter.under(sensors), start), sensors) for sensors in tried), key=lambda lead: -lead[0].significance)
+    holds = sorted(
+        ((foothold(fitter.under(sensors), start), sensors) for sensors in tried), key=lambda lead: -lead[0].significance
+    )
     return [
         Fit(sensors, Guesses.at(hold.T_camera_lidar[None], fitter.evidence))
         for hold, sensors in holds[:_LEADS]

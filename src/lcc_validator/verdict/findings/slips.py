@@ -62,7 +62,10 @@ def _scaled(factor: float, T: np.ndarray) -> np.ndarray:
     return rigid(T[:3, :3], factor * T[:3, 3])
 
 
-_ORDERS = {-1: "the quaternion was written w x y z but read x y z w", 1: "the quaternion was written x y z w but read w x y z"}
+_ORDERS = {
+    -1: "the quaternion was written w x y z but read x y z w",
+    1: "the quaternion was written x y z w but read w x y z",
+}
 _TURNS = (
     ((0, 0, 180), "turned 180 deg about its z axis (as os_sensor is from os_lidar)", _COMMON),
     ((0, 0, 90), "turned 90 deg about its z axis", _RARE),
@@ -73,17 +76,42 @@ _TURNS = (
 _FRAME_SLIPS = (
     Slip("inverted_transform", "the transform maps camera to LiDAR instead of LiDAR to camera", inverted),
     Slip("inverted_transform", "the rotation is transposed", lambda T: rigid(T[:3, :3].T, T[:3, 3]), _RARE),
-    Slip("body_frame", "the transform ends in the camera's body frame (x forward) instead of its optical frame (z forward)", lambda T: T_BODY_OPTICAL.T @ T),
-    Slip("body_frame", "the turn from the camera's body frame to its optical frame is applied twice", lambda T: T_BODY_OPTICAL @ T, _RARE),
-    *(Slip("quaternion_order", fault, partial(undo, shift)) for undo in (_reordered, _reordered_inverse) for shift, fault in _ORDERS.items()),
-    *(Slip("lidar_frame", f"the transform is for a LiDAR frame that is {how}", partial(_lidar_turned, turn), cost) for turn, how, cost in _TURNS),
+    Slip(
+        "body_frame",
+        "the transform ends in the camera's body frame (x forward) instead of its optical frame (z forward)",
+        lambda T: T_BODY_OPTICAL.T @ T,
+    ),
+    Slip(
+        "body_frame",
+        "the turn from the camera's body frame to its optical frame is applied twice",
+        lambda T: T_BODY_OPTICAL @ T,
+        _RARE,
+    ),
+    *(
+        Slip("quaternion_order", fault, partial(undo, shift))
+        for undo in (_reordered, _reordered_inverse)
+        for shift, fault in _ORDERS.items()
+    ),
+    *(
+        Slip("lidar_frame", f"the transform is for a LiDAR frame that is {how}", partial(_lidar_turned, turn), cost)
+        for turn, how, cost in _TURNS
+    ),
 )
 _TOO_LONG = tuple(
     Slip("translation_units", f"the translation is in {unit} instead of metres", partial(_scaled, factor), cost)
-    for unit, factor, cost in (("millimetres", 1e-3, _COMMON), ("centimetres", 1e-2, _COMMON), ("inches", 0.0254, _RARE))
+    for unit, factor, cost in (
+        ("millimetres", 1e-3, _COMMON),
+        ("centimetres", 1e-2, _COMMON),
+        ("inches", 0.0254, _RARE),
+    )
 )
 _TOO_SHORT = tuple(
-    Slip("translation_units", f"the translation was in metres already when it was divided by {factor}", partial(_scaled, factor), _RARE)
+    Slip(
+        "translation_units",
+        f"the translation was in metres already when it was divided by {factor}",
+        partial(_scaled, factor),
+        _RARE,
+    )
     for factor in (100, 1000)
 )
 
@@ -122,7 +150,9 @@ def slips_undone(case: Case, T_camera_lidar: np.ndarray, std: np.ndarray) -> tup
     error = _sizes(pose_error(calibration.T_camera_lidar, estimate))
     if (_SHARE_LEFT * error < usual / 2).all():
         return case, ()
-    fitting = [account for account in accounts(calibration.T_camera_lidar) if _explains(account, estimate, error, usual)]
+    fitting = [
+        account for account in accounts(calibration.T_camera_lidar) if _explains(account, estimate, error, usual)
+    ]
     ranked = sorted(((_cost(account, estimate, usual), account) for account in fitting), key=lambda pair: pair[0])
     if not ranked:
         return case, ()
@@ -130,8 +160,15 @@ def slips_undone(case: Case, T_camera_lidar: np.ndarray, std: np.ndarray) -> tup
     rivals = [account for cost, account in ranked if cost < least + _CLOSE and account.codes != best.codes]
     case = case.with_extrinsic(best.T_camera_lidar)
     left = _left(best, estimate)
-    details = {"left_deg": float(left[0]), "left_m": float(left[1]), "alike": sorted({"+".join(sorted(r.codes)) for r in rivals})}
-    return case, tuple(Finding(slip.code, _sentence(slip, best, left, rivals), "fail", case.calibration, details) for slip in best.slips)
+    details = {
+        "left_deg": float(left[0]),
+        "left_m": float(left[1]),
+        "alike": sorted({"+".join(sorted(r.codes)) for r in rivals}),
+    }
+    return case, tuple(
+        Finding(slip.code, _sentence(slip, best, left, rivals), "fail", case.calibration, details)
+        for slip in best.slips
+    )
 
 
 def _sizes(error: np.ndarray) -> np.ndarray:
