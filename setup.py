@@ -9,5 +9,5 @@ setup(
     version=runpy.run_path("src/lcc_validator/__init__.py")["__version__"],
     packages=find_packages("src"),
     package_dir={"": "src"},
-    package_data={"": ["py.typed", "*.cu"]},
+    package_data={"": ["py.typed", "*.cu", "*.json", "templates/*"]},
 )

@@ -3,49 +3,63 @@
 from __future__ import annotations
 
 import argparse
-import json
+from dataclasses import replace
 from pathlib import Path
 from typing import Iterable, Iterator, TypeVar
 
 from tqdm import tqdm
 
-from lcc_validator.api import check_recording
-from lcc_validator.cli.data import add_data_arguments, opened
+from lcc_validator.cli.batch import add_batch_arguments, check_batch
+from lcc_validator.cli.data import add_data_arguments, opened, selection_from
 from lcc_validator.cli.flags import settings_from
+from lcc_validator.cli.outputs import EXIT_CODES, Outputs
 from lcc_validator.cli.result_table import result_table
-from lcc_validator.errors import blaming
+from lcc_validator.errors import InputError
+from lcc_validator.fleet.job import Job, examine, inputs_of
+from lcc_validator.fleet.manifest import is_manifest
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.gathering import MAX_FRAMES
-from lcc_validator.io.staging import staged
+from lcc_validator.report.pages import CANDIDATE
+from lcc_validator.report.result_file import RESULT
 from lcc_validator.verdict.rule import named_axes
 
 T = TypeVar("T")
 
-EXIT_CODES = {"pass": 0, "fail": 1, "warn": 3, "inconclusive": 4}
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_job_arguments(parser, several=True)
+    parser.add_argument("--csv", type=Path, metavar="OUT", help="write a row for each recording")
+    parser.add_argument("--junit", type=Path, metavar="OUT", help="write JUnit XML, a test case for each recording")
+    add_batch_arguments(parser)
+    parser.epilog = "exit codes: 0 pass, 1 fail, 2 bad input, 3 warn, 4 inconclusive; a batch exits with its worst"
+
+
+def add_job_arguments(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
+    """The flags that `job_from` and `Outputs` read."""
     add = parser.add_argument
     add("--axes", metavar="LIST", default=",".join(AXES), help="the axes to give a verdict on (default: %(default)s)")
-    add("--json", type=Path, metavar="OUT", help="write the result")
     add("--frames", type=int, metavar="N", default=MAX_FRAMES, help="use at most N frames (default: %(default)s)")
-    add_data_arguments(parser, settings=("Verdict", "backend"))
-    parser.epilog = "exit codes: 0 pass, 1 fail, 2 bad input, 3 warn, 4 inconclusive"
+    add("--json", type=Path, metavar="OUT", help="write the result" + ", or a batch's list of them" * several)
+    add("--report", type=Path, metavar="DIR", help="write a page to send on, and the evidence for `lcc verify`")
+    add_data_arguments(parser, several=several, settings=("Verdict", "backend"))
+
+
+def job_from(args: argparse.Namespace, recording: Path) -> Job:
+    if args.frames < 1:
+        raise InputError("--frames must be 1 or more")
+    job = Job(recording, selection_from(args), settings_from(args), named_axes(args.axes), args.frames)
+    return replace(job, report=args.report is not None)
 
 
 def run(args: argparse.Namespace) -> int:
-    settings, axes = settings_from(args), named_axes(args.axes)
-    with opened(args.data, args) as (recording, calibration):
-        recording.stereo()  # Its files are inputs too.
-        masks = [Path(settings.image_mask).expanduser()] if settings.image_mask else []
-        with staged(recording.files + masks) as staging:
-            scratch = staging.path_for(args.json) if args.json else None
-            result = check_recording(
-                recording, calibration, axes=axes, settings=settings, max_frames=args.frames, progress=progress_bar
-            )
-            if scratch:
-                with blaming(args.json):
-                    scratch.write_text(json.dumps(result.to_json(), indent=2) + "\n", encoding="utf-8")
+    job, outputs = job_from(args, args.data[0]), Outputs.from_args(args)
+    if len(args.data) > 1 or is_manifest(job.recording) or args.batch or args.scheduler:
+        return check_batch(args, job, outputs)
+    with opened(job.recording, args) as (recording, calibration):
+        outputs.refuse_early(inputs_of(job, recording), {"json": RESULT}, [CANDIDATE])
+        result, outcome = examine(job, recording, calibration, progress_bar)
+    report = outcome.bundle.sealed(outputs.report) if outputs.report else {}
+    outputs.write(outcome.record, [outcome.record], report, outcome.inputs)
     print(f"\n{result_table(result)}")
     return EXIT_CODES[result.verdict]
 

@@ -20,6 +20,8 @@ EXIT_BROKEN_PIPE = 141
 # imported, which keeps `lcc --help` quick.
 VERBS = {
     "check": "judge a calibration on all six axes, from a recording alone",
+    "falsify": "test the check on your data: the calibration must pass, and a wrong copy of it fail",
+    "verify": "hash a report and its inputs again, and name what changed",
     "overlay": "draw the LiDAR on the images of a recording, with the quick cues",
     "convert": "write any tool's calibration in the form that another program takes",
     "diff": "compare two calibrations per axis",

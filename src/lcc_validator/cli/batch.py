@@ -1,0 +1,125 @@
+"""`lcc check` on many recordings."""
+
+from __future__ import annotations
+
+import argparse
+import math
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+from typing import Sequence
+
+from lcc_validator.cli.outputs import EXIT_CODES, Outputs
+from lcc_validator.errors import InputError
+from lcc_validator.fleet.batch import run_batch
+from lcc_validator.fleet.executors import dask_executor, default_jobs, local_executor
+from lcc_validator.fleet.job import Job
+from lcc_validator.fleet.manifest import is_manifest, read_manifest
+from lcc_validator.fleet.store import Store, cache_folder
+from lcc_validator.io.document import full_path
+from lcc_validator.report.evidence import EVIDENCE, Bundle, file_sha256, hashed, json_bytes, program
+from lcc_validator.report.index import index_page, short_names, tally
+from lcc_validator.report.pages import PAGE
+from lcc_validator.report.result_file import RESULT, Record, gist, severity
+from lcc_validator.report.tables import csv_bytes, junit_bytes, printable
+from lcc_validator.report.writing import refuse_early
+
+_TABLES = {"json": "results.json", "csv": "results.csv", "junit": "junit.xml"}
+_PARTS = "recordings"
+
+
+def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
+    about = "Several DATA are a batch. So is a manifest: a .csv or .yaml list of robot, recording and calibration."
+    add = parser.add_argument_group("batch", about).add_argument
+    add("--batch", action="store_true", help="treat even one DATA as a batch, so that a script gets one kind of output")
+    add("--jobs", "-j", type=int, metavar="N", default=default_jobs(), help="check N at once (default: %(default)s)")
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, whose workers see the same paths")
+    add("--timeout", type=float, metavar="S", default=3600.0, help="give a recording up after S seconds (default: 3600)")
+    add("--fresh", action="store_true", help="check again what an earlier run has finished")
+
+
+def check_batch(args: argparse.Namespace, template: Job, outputs: Outputs) -> int:
+    if not (args.jobs >= 1 and 0 < args.timeout < math.inf):
+        raise InputError("--jobs must be 1 or more, and --timeout more than 0")
+    manifests = hashed(full_path(path) for path in args.data if is_manifest(path))
+    jobs = [job for path in args.data for job in _jobs_of(path, _with_full_paths(template))]
+    inputs = {*manifests, *(path for job in jobs for path in job.named_files)}
+    outputs.refuse_early(inputs, _TABLES)
+    store = Store(outputs.report / _PARTS if outputs.report else cache_folder(), jobs, outputs.paths)
+    refuse_early([store.folder(jobs[0]) / RESULT], inputs)
+
+    done = _run(args, list(dict.fromkeys(jobs)), store)
+    records = [done[job] for job in jobs]
+    print(_table(records))
+    report = _report(outputs.report, jobs, records, store, manifests) if outputs.report else {}
+    outputs.write(records, records, report, inputs | store.inputs)
+    worst = min(records, key=severity)["verdict"]
+    print(f"{worst.upper()}: {', '.join(f'{count} {name}' for name, count in tally(records).items() if count)}")
+    return EXIT_CODES[worst]
+
+
+def _with_full_paths(job: Job) -> Job:
+    """A worker need not run in this folder."""
+
+    def full(name: str) -> str:
+        return name and str(full_path(name))
+
+    files = {name: full(getattr(job.selection, name)) for name in ("calibration_file", "intrinsics_file")}
+    settings = replace(job.settings, image_mask=full(job.settings.image_mask))
+    return replace(job, selection=replace(job.selection, **files), settings=settings)
+
+
+def _jobs_of(path: Path, template: Job) -> list[Job]:
+    if not is_manifest(path):
+        return [replace(template, recording=full_path(path))]
+    jobs, ignored = read_manifest(path, template)
+    if ignored:
+        _tell(f"{path}: these columns are not used: {', '.join(ignored)}")
+    return jobs
+
+
+def _run(args: argparse.Namespace, jobs: list[Job], store: Store) -> dict[Job, Record]:
+    done = {} if args.fresh else {job: record for job in jobs if (record := store.finished(job))}
+    waiting = [job for job in jobs if job not in done]
+    if done:
+        _tell(f"{len(done)} of {len(jobs)} are finished and unchanged, in {store.root}")
+    if not waiting:
+        return done
+    where = dask_executor(args.scheduler) if args.scheduler else local_executor(args.jobs)
+    with where as executor, closing(run_batch(waiting, executor, store, args.timeout)) as ending:
+        for job, record in ending:
+            done[job] = record
+            _tell(f"[{len(done)}/{len(jobs)}] {record['verdict']}: {job.recording}")
+    return done
+
+
+def _report(
+    folder: Path, jobs: Sequence[Job], records: Sequence[Record], store: Store, manifests: dict[Path, str]
+) -> dict[str, bytes]:
+    parts = [
+        "" if record["verdict"] == "error" else f"{_PARTS}/{store.folder(job).name}"
+        for job, record in zip(jobs, records)
+    ]
+    facts = {"program": program()}
+    files = {
+        PAGE: index_page(records, [part and f"{part}/{PAGE}" for part in parts], facts),
+        _TABLES["json"]: json_bytes(records),
+        _TABLES["csv"]: csv_bytes(records),
+        _TABLES["junit"]: junit_bytes(records),
+    }
+    digests = {part: file_sha256(folder / part / EVIDENCE) for part in parts if part}
+    return Bundle(files, facts, manifests, digests).sealed(folder)
+
+
+def _table(records: Sequence[Record]) -> str:
+    named = sorted(zip(records, short_names(records)), key=lambda pair: severity(pair[0]))
+    rows = [["robot", "recording", "verdict", "summary"]]
+    rows += [list(map(printable, (record["robot"], name, record["verdict"], gist(record)))) for record, name in named]
+    rows = rows if any(record["robot"] for record in records) else [row[1:] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    return "".join("  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in rows)
+
+
+def _tell(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)

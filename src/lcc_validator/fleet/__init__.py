@@ -1,0 +1,1 @@
+"""Checks as jobs: one, or many in parallel and resumed."""

@@ -1,0 +1,135 @@
+"""One recording to check, and what comes of it."""
+
+from __future__ import annotations
+
+import os
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Iterable
+
+from lcc_validator.api import check_recording
+from lcc_validator.errors import InputError
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.geometry.pose import AXES
+from lcc_validator.io.document import full_path
+from lcc_validator.io.gathering import MAX_FRAMES, Progress
+from lcc_validator.io.recording import Recording, Selection
+from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, json_bytes, plain, program, sha256
+from lcc_validator.report.pages import check_files
+from lcc_validator.report.result_file import RESULT, Record
+from lcc_validator.settings import Settings
+from lcc_validator.verdict.result import Result
+from lcc_validator.verdict.result_format import FORMAT_VERSION
+
+# Stamps outside the years 2001 to 2096 count from power-on, or from the start of a simulation.
+_CALENDAR_S = (1e9, 4e9)
+
+
+@dataclass(frozen=True)
+class Job:
+    """All that decides a result, besides the files and the program."""
+
+    recording: Path
+    selection: Selection = field(default_factory=Selection)
+    settings: Settings = field(default_factory=Settings)
+    axes: tuple[str, ...] = AXES
+    max_frames: int = MAX_FRAMES
+    robot: str = ""
+    recorded_at: str = ""
+    """In the place of the recording's own first stamp."""
+    report: bool = False
+
+    @property
+    def recipe(self) -> dict[str, Any]:
+        """The job as plain values."""
+        return dict(plain({**asdict(self), "recording": str(full_path(self.recording))}))
+
+    @property
+    def folder_name(self) -> str:
+        """Readable, the same from run to run, and different for each part of a recording and each calibration."""
+        recipe = self.recipe
+        digest = sha256(json_bytes([recipe[key] for key in ("recording", "selection", "robot")]))
+        words = re.findall(r"[A-Za-z0-9_]+", f"{self.robot[:30]} {full_path(self.recording).stem[:60]}")
+        return "-".join([*words, digest[:10]])
+
+    @property
+    def named_files(self) -> list[Path]:
+        """The inputs that are known before the recording is opened."""
+        names = self.selection.calibration_file, self.selection.intrinsics_file, self.settings.image_mask
+        return [full_path(name) for name in (self.recording, *names) if name]
+
+    def labelled(self, record: Record, recorded_at: str | None = None) -> Record:
+        """The record, with whose it is."""
+        time = self.recorded_at or recorded_at
+        return {**record, "recording": str(full_path(self.recording)), "robot": self.robot, "recorded_at": time}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    record: Record
+    bundle: Bundle
+    """The result file and, if the job asks for a report, the rest of it."""
+    stamps: dict[str, list[int]]
+    """The `file_stamps` of every file that was read."""
+
+    @property
+    def inputs(self) -> list[Path]:
+        return list(map(Path, self.stamps))
+
+
+def examine(
+    job: Job, recording: Recording, calibration: Calibration, progress: Progress = lambda items, count: items
+) -> tuple[Result, Outcome]:
+    """Check a calibration, as stored, on the job's recording, which is open."""
+    before = file_stamps(inputs_of(job, recording))
+    result = check_recording(
+        recording, calibration, axes=job.axes, settings=job.settings, max_frames=job.max_frames, progress=progress
+    )
+    found = {"format_version": FORMAT_VERSION, **result.to_json(), "skipped": recording.skipped}
+    record = job.labelled(plain(found), _recorded_at(recording))
+    facts = _facts(job, recording)
+    files = check_files(recording, calibration, result, record, facts) if job.report else {}
+    inputs = inputs_of(job, recording)
+    digests = hashed(inputs) if job.report else {}
+    after = file_stamps(inputs)
+    for path in before:
+        if before[path] != after[path]:
+            raise InputError(f"{path}: it changed while it was being checked; is it still being written?")
+    return result, Outcome(record, Bundle({**files, RESULT: json_bytes(record)}, facts, digests), after)
+
+
+def inputs_of(job: Job, recording: Recording) -> list[Path]:
+    """The files that a check has read so far, or is sure to."""
+    recording.stereo()  # Its files are inputs too.
+    return [full_path(path) for path in (*recording.files, job.settings.image_mask) if path]
+
+
+def file_stamps(paths: Iterable[Path | str]) -> dict[str, list[int]]:
+    """What any write changes, even one that puts the size and the modification time back."""
+    stamps: dict[str, list[int]] = {}
+    for path in paths:
+        try:
+            status = os.stat(path)  # noqa: PTH116
+            stamps[str(path)] = [status.st_size, status.st_mtime_ns, status.st_ctime_ns]
+        except OSError:
+            stamps[str(path)] = []
+    return stamps
+
+
+def _facts(job: Job, recording: Recording) -> dict[str, Any]:
+    recipe, usual = job.recipe, Job(job.recording).recipe
+    given, defaults = ({**r["selection"], **r["settings"], "max_frames": r["max_frames"]} for r in (recipe, usual))
+    return {
+        "program": program(),
+        "seed": SEED,
+        "job": recipe,
+        "changed": {name: value for name, value in given.items() if value != defaults[name]},
+        "notes": list(dict.fromkeys(recording.notes)),
+    }
+
+
+def _recorded_at(recording: Recording) -> str | None:
+    pair = recording.pairs[0]
+    stamps = (pair.clouds[0].arrival, pair.clouds[0].stamp, pair.image.stamp)
+    return next((iso_time(stamp) for stamp in stamps if _CALENDAR_S[0] < stamp < _CALENDAR_S[1]), None)

@@ -1,0 +1,1 @@
+"""Pages to send on, and the evidence that lies beside them."""

@@ -1,0 +1,116 @@
+"""A report's files, bound to each other and to their inputs by SHA-256."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+import platform
+from dataclasses import dataclass, field
+from datetime import datetime, timezone
+from functools import lru_cache
+from pathlib import Path
+from typing import Any, Iterable, Mapping
+
+import cv2
+import numpy as np
+
+import lcc_validator
+from lcc_validator.errors import blaming
+
+EVIDENCE, SEAL = "evidence.json", "evidence.sha256"
+EVIDENCE_VERSION = 1
+SEED = 0
+"""Of every random choice in a check."""
+
+_BLOCK_BYTES = 1 << 20
+
+
+@dataclass(frozen=True)
+class Bundle:
+    """What is to become a report folder."""
+
+    files: Mapping[str, bytes]
+    facts: Mapping[str, Any] = field(default_factory=dict)
+    """What was run, and by which program."""
+    inputs: Mapping[Path, str] = field(default_factory=dict)
+    """The SHA-256 of each file that was read."""
+    parts: Mapping[str, str] = field(default_factory=dict)
+    """For each report in a subfolder, the SHA-256 of its evidence."""
+
+    def sealed(self, folder: Path) -> dict[str, bytes]:
+        """The files with their evidence, and the seal by which a change in the evidence itself shows."""
+        here = folder.resolve()
+        evidence = json_bytes(
+            {
+                "evidence_version": EVIDENCE_VERSION,
+                "written_at": iso_time(datetime.now(timezone.utc).timestamp()),
+                **self.facts,
+                "inputs": [
+                    {"path": str(path), "from_report": os.path.relpath(path, here), "sha256": digest}
+                    for path, digest in self.inputs.items()
+                ],
+                "outputs": {name: sha256(content) for name, content in self.files.items()},
+                "parts": dict(self.parts),
+            }
+        )
+        return {**self.files, EVIDENCE: evidence, SEAL: seal_of(evidence)}
+
+
+def seal_of(evidence: bytes) -> bytes:
+    """The line that `sha256sum --check` takes."""
+    return f"{sha256(evidence)}  {EVIDENCE}\n".encode()
+
+
+def sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def file_sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with open(path, "rb") as file:
+        while block := file.read(_BLOCK_BYTES):
+            digest.update(block)
+    return digest.hexdigest()
+
+
+def hashed(paths: Iterable[Path]) -> dict[Path, str]:
+    """The SHA-256 of each file, by its full path."""
+    digests = {}
+    for path in dict.fromkeys(path.absolute() for path in paths):
+        with blaming(path):
+            digests[path] = file_sha256(path)
+    return digests
+
+
+@lru_cache(maxsize=1)
+def source_sha256() -> str:
+    """Tells apart two checkouts that carry the same version number."""
+    root = Path(__file__).resolve().parents[1]
+    files = sorted(path for path in root.rglob("*") if path.suffix in (".py", ".cu", ".html", ".css", ".js"))
+    return sha256(repr([(path.relative_to(root).as_posix(), file_sha256(path)) for path in files]).encode())
+
+
+def program() -> dict[str, str]:
+    """This program, and the libraries whose arithmetic goes into a result."""
+    return {
+        "name": "lcc_validator",
+        "version": lcc_validator.__version__,
+        "source_sha256": source_sha256(),
+        "python": platform.python_version(),
+        "numpy": np.__version__,
+        "opencv": cv2.__version__,
+    }
+
+
+def plain(value: Any) -> Any:
+    """The value as JSON gives it back, with null for the infinities and NaN that JSON lacks."""
+    return json.loads(json.dumps(value), parse_constant=lambda _: None)
+
+
+def json_bytes(value: Any) -> bytes:
+    return (json.dumps(plain(value), indent=2) + "\n").encode()
+
+
+def iso_time(epoch_s: float) -> str:
+    return datetime.fromtimestamp(epoch_s, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -1,0 +1,72 @@
+"""Result JSON, of this release or an earlier one."""
+
+from __future__ import annotations
+
+import json
+from pathlib import Path
+from typing import Any, Dict
+
+from lcc_validator.errors import InputError, blaming
+from lcc_validator.verdict.result import VERDICTS
+from lcc_validator.verdict.result_format import FORMAT_VERSION
+
+Record = Dict[str, Any]
+"""One result as its JSON has it, or the error that stands in its place in a batch."""
+
+SCHEMA = Path(__file__).with_name("result.schema.json")
+RESULT = "result.json"
+WORST_FIRST = ("fail", "error", "warn", "inconclusive", "pass")
+
+
+def read_result(path: Path | str) -> Record:
+    """The result in a file that `lcc check` wrote for one recording."""
+    with blaming(path):
+        try:
+            record = json.loads(Path(path).read_bytes())
+        except ValueError as error:
+            raise InputError(f"not JSON: {error}") from error
+        version = record.get("format_version") if isinstance(record, dict) else None
+        if isinstance(version, int) and version > FORMAT_VERSION:
+            raise InputError(f"its format version is {version}, and this lcc reads up to {FORMAT_VERSION}")
+        if not isinstance(version, int) or record.get("verdict") not in VERDICTS:
+            raise InputError("not the result of one check")
+        return record
+
+
+def error_record(message: str) -> Record:
+    return {"format_version": FORMAT_VERSION, "verdict": "error", "error": message}
+
+
+def judged_axes(record: Record) -> dict[str, dict[str, Any]]:
+    """The axes that were asked for and could be judged. The readings of others are not to be believed."""
+    axes = record.get("axes", {})
+    return {name: axes[name] for name in record.get("asked", axes) if axes[name]["status"] != "unjudged"}
+
+
+def excess(axis: dict[str, Any]) -> float:
+    """A judged axis's error, in tolerances."""
+    return abs(axis["error"]) / axis["tolerance"]
+
+
+def severity(record: Record) -> tuple[int, float]:
+    """Sorts the worst first: by verdict, then by the axis that is furthest out."""
+    return WORST_FIRST.index(record["verdict"]), -max(map(excess, judged_axes(record).values()), default=0.0)
+
+
+def figure(value: float | None, unit: str, sign: str = "") -> str:
+    """Degrees, or metres as centimetres."""
+    if value is None:
+        return "-"
+    return f"{value:{sign}.2f} deg" if unit == "deg" else f"{100 * value:{sign}.1f} cm"
+
+
+def gist(record: Record) -> str:
+    """In one line, what stands between a result and `pass`."""
+    if record["verdict"] == "error":
+        return str(record["error"])
+    judged = judged_axes(record)
+    flagged = sorted((name for name in judged if judged[name]["status"] != "pass"), key=lambda n: -excess(judged[n]))
+    parts = [f"{name} {figure(judged[name]['error'], judged[name]['unit'], '+')}" for name in flagged]
+    parts += [finding["code"] for finding in record["findings"]]
+    unjudged = [name for name in record["asked"] if name not in judged]
+    return "; ".join(parts + [f"{', '.join(unjudged) if judged else 'all axes'} unjudged"] * bool(unjudged))
