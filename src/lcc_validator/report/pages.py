@@ -41,7 +41,7 @@ def check_files(
         correction = _correction(recording, candidate, finding, files)
         corrections.append(correction)
         files.update({correction.file: correction.text} if correction else {})
-    fit = None if result.T_camera_lidar is None else Calibration(candidate.camera, result.T_camera_lidar)
+    fit = _best_fit(result, recording.rectified)
     page = render(
         "check.html",
         record=record,
@@ -76,6 +76,14 @@ def environment() -> Any:
     made.globals.update(script=script, script_hash=_base64(hashlib.sha256(script.encode()).digest()))
     made.filters.update(base64=_base64, gist=gist, figure=_typeset, moment=_moment)
     return made
+
+
+def _best_fit(result: Result, rectified: bool) -> Calibration | None:
+    """The estimate goes with the lens that the findings leave."""
+    if result.T_camera_lidar is None:
+        return None
+    stages = [result.calibration, *(finding.calibration for finding in result.findings if finding.calibration)]
+    return Calibration(stages[-1].for_images(rectified=rectified).camera, result.T_camera_lidar)
 
 
 def _correction(
