@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Sequence
 
 from lcc_validator.cli.outputs import EXIT_CODES, Outputs
-from lcc_validator.errors import InputError
+from lcc_validator.errors import InputError, blaming
 from lcc_validator.fleet.batch import run_batch
 from lcc_validator.fleet.executors import dask_executor, default_jobs, local_executor
 from lcc_validator.fleet.job import Job
@@ -47,7 +47,8 @@ def check_batch(args: argparse.Namespace, template: Job, outputs: Outputs) -> in
     inputs = {*manifests, *(path for job in jobs for path in job.named_files)}
     outputs.refuse_early(inputs, _TABLES)
     store = Store(outputs.report / _PARTS if outputs.report else cache_folder(), jobs, outputs.paths)
-    refuse_early([store.folder(jobs[0]) / RESULT], inputs)
+    with blaming("finished results are kept under --report, or else under XDG_CACHE_HOME"):
+        refuse_early([store.folder(jobs[0]) / RESULT], inputs)
 
     done = _run(args, list(dict.fromkeys(jobs)), store)
     records = [done[job] for job in jobs]

@@ -45,10 +45,10 @@ def run(args: argparse.Namespace) -> int:
         print(f"\nThe candidate, which must pass:\n{result_table(good)}\n")
 
         recording.skipped.clear()
-        recording.notes.append(f"the known-bad is that calibration made wrong on purpose, by {sizes}")
+        caption = f"The known-bad: the calibration made wrong on purpose, by {sizes}."
         wrong = known_bad(calibration, declared, rectified=recording.rectified)
-        bad, bad_outcome = examine(job, recording, wrong, progress_bar)
-    print(f"\nThe known-bad, which must fail:\n{result_table(bad)}\n")
+        bad, bad_outcome = examine(replace(job, caption=caption), recording, wrong, progress_bar)
+    print(f"\nThe known-bad ({sizes}), which must fail:\n{result_table(bad)}\n")
 
     decision, trials = decide(good, bad, declared), dict(zip(_TRIALS, (good_outcome, bad_outcome)))
     content = {"format_version": FORMAT_VERSION, **asdict(decision), "declared": declared}

@@ -63,13 +63,13 @@ def _finishes(process: subprocess.Popen[bytes], request: bytes, timeout_s: float
             process.stdin.flush()
         process.wait(timeout_s)
     except subprocess.TimeoutExpired:
+        process.kill()
+        # One that hangs on a lost network drive may be slow even to die.
+        threading.Thread(target=process.wait, daemon=True).start()
         return False
     finally:
-        process.kill()
         with suppress(BrokenPipeError):
             process.stdin.close()
-        # A process that hangs on a lost network drive may not even die.
-        threading.Thread(target=process.wait, daemon=True).start()
         _running.discard(process)
     return True
 

@@ -39,6 +39,8 @@ class Job:
     recorded_at: str = ""
     """In the place of the recording's own first stamp."""
     report: bool = False
+    caption: str = ""
+    """Said at the top of the report."""
 
     @property
     def recipe(self) -> dict[str, Any]:

@@ -22,6 +22,8 @@ from lcc_validator.report.evidence import iso_time
 
 MAX_BYTES = 2_000_000
 
+_HEADER_LINES, _HEADER_CHARACTERS, _MAX_MERGES = 100, 10_000, 10
+_ENTRY = "`- {robot: r1, recording: a.bag}`"
 _SELECTION = {"calibration": "calibration_file", "intrinsics": "intrinsics_file", "start": "start_s"}
 _SELECTION.update(duration="duration_s", camera="camera", image_topic="image_topic", cloud_topic="cloud_topic")
 _SETTINGS = ("time_offset", "image_mask", "image_is_rectified", "rotation_tolerance", "translation_tolerance")
@@ -85,38 +87,55 @@ def _csv_rows(text: str) -> Iterator[tuple[str, Row]]:
 
 
 def _below_header(text: str) -> tuple[Any, list[str]]:
-    """A reader past the header, which is the first line with a `recording` column and says what divides columns."""
+    """A reader past the header: the line, and the delimiter, that give the most known columns."""
     lines = io.StringIO(text, newline=None).readlines()
-    for number, line in enumerate(lines[:100]):
-        for delimiter in ",;\t|":
-            cells = [cell.strip(' "') for cell in line.strip("\n").split(delimiter)]
-            is_title = len(cells) == 1 and cells[0].lower() != "recording"
-            if "recording" in map(_known, cells) and not is_title and not line.startswith("#"):
-                below = ["\n"] * (number + 1) + lines[number + 1 :]
-                return csv.reader(below, delimiter=delimiter, skipinitialspace=True), _columns(cells)
-    raise InputError("no header names a `recording` column; the first line should be robot,recording,calibration")
+    readings = [
+        (number, delimiter, next(csv.reader([line[:_HEADER_CHARACTERS]], delimiter=delimiter, skipinitialspace=True)))
+        for number, line in enumerate(lines[:_HEADER_LINES])
+        for delimiter in ",;\t|"
+    ]
+    headers = [reading for reading in readings if "recording" in map(_known, reading[2])]
+    if not headers:
+        raise InputError("no header names a `recording` column; the first line should be robot,recording,calibration")
+    number, delimiter, titles = max(headers, key=lambda reading: len(set(map(_known, reading[2])) & set(COLUMNS)))
+    below = ["\n"] * (number + 1) + lines[number + 1 :]
+    return csv.reader(below, delimiter=delimiter, skipinitialspace=True), _columns(titles)
 
 
 def _yaml_rows(text: str) -> Iterator[tuple[str, Row]]:
     """From nodes, which know their line and leave a robot named 007 or `no` as it was typed."""
-    try:
-        root = yaml.compose(text.expandtabs(4), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except yaml.YAMLError as error:
-        raise InputError(f"not valid YAML: {' '.join(str(error).split())}") from error
-    if isinstance(root, yaml.MappingNode) and len(root.value) == 1:
-        root = root.value[0][1]
-    entries = root.value if isinstance(root, yaml.SequenceNode) else [root]
-    for entry in entries if root else ():
+    for entry in _yaml_entries(text):
         place = f"line {entry.start_mark.line + 1}"
         with blaming(place):
-            if not isinstance(entry, yaml.MappingNode):
-                raise InputError("expected a list of entries such as `- {robot: r1, recording: a.bag}`")
-            values = dict(zip(_columns([_scalar(key) for key, _ in entry.value]), (node for _, node in entry.value)))
+            values = _fields(entry)
             listed = values.pop("recording", None)
             row = {name: _scalar(node) if name in COLUMNS else "unused" for name, node in values.items()}
             several = listed.value if isinstance(listed, yaml.SequenceNode) else [listed]
             recordings = [_scalar(node) if node else "" for node in several]
         yield from ((place, {**row, "recording": recording}) for recording in recordings)
+
+
+def _yaml_entries(text: str) -> list[yaml.Node]:
+    hint = "read as a manifest (a calibration goes with --calibration), it is"
+    try:
+        root = yaml.compose(text.expandtabs(4), yaml.BaseLoader)
+    except (yaml.YAMLError, RecursionError) as error:
+        said = re.sub(r'(?m)in "<unicode string>",|:\n.*\n *\^', "", str(error))
+        raise InputError(f"{hint} not valid YAML: {' '.join(said.split())}") from error
+    if isinstance(root, yaml.MappingNode) and [key.value for key, _ in root.value] in (["recordings"], ["robots"]):
+        root = root.value[0][1]
+    if root and not isinstance(root, yaml.SequenceNode):
+        raise InputError(f"{hint} not a list of entries such as {_ENTRY}")
+    return root.value if root else []
+
+
+def _fields(entry: yaml.Node, depth: int = 0) -> dict[str, yaml.Node]:
+    """An entry's values by column, over those that it takes from an anchor with `<<`."""
+    if not isinstance(entry, yaml.MappingNode) or depth > _MAX_MERGES:
+        raise InputError(f"expected an entry such as {_ENTRY}")
+    own = [(_scalar(key), node) for key, node in entry.value if key.value != "<<"]
+    merged = next((_fields(node, depth + 1) for key, node in entry.value if key.value == "<<"), {})
+    return {**merged, **dict(zip(_columns([title for title, _ in own]), (node for _, node in own)))}
 
 
 def _scalar(node: yaml.Node) -> str:

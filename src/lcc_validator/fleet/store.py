@@ -15,6 +15,9 @@ from lcc_validator.report.result_file import RESULT, Record, read_result
 from lcc_validator.report.verification import holds_report, read_evidence, verify
 from lcc_validator.report.writing import remove_report, write_report
 
+# As in a KITTI drive's image_02/data.
+_DEEPEST = 2
+
 
 class Store:
     """A report folder for each job. It also collects which files the jobs read, so that no output replaces one."""
@@ -64,14 +67,14 @@ class Store:
 
     def _listing(self, path: Path) -> list[str]:
         """The names in a folder, since a new frame, bag or times.txt changes a recording as an edit does."""
-        names, seen = [], set(self._outputs)
+        names = []
         for parent, folders, files in os.walk(path, followlinks=True):
             here = Path(parent).resolve()
-            if here in seen or holds_report(here):
+            depth = len(Path(parent).parts) - len(path.parts)
+            if depth and (here in self._outputs or holds_report(here)):
                 folders.clear()
                 continue
-            seen.add(here)
-            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            folders[:] = sorted(name for name in folders if not name.startswith(".") and depth < _DEEPEST)
             ours = {output.name for output in self._outputs if output.parent == here}
             names += [f"{parent}/{name}" for name in sorted(set(files) - ours) if not name.startswith(".")]
         return names

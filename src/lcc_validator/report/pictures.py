@@ -10,6 +10,7 @@ from typing import Sequence
 import cv2
 import numpy as np
 
+from lcc_validator.alignment.climb import Guesses, edge_scores
 from lcc_validator.alignment.evidence import pool, visible_edges
 from lcc_validator.alignment.features import Features
 from lcc_validator.compute.cpu import NumpyBackend
@@ -29,7 +30,7 @@ _CLOSE_UP_SHARE, _SHIFTS_ACROSS = 0.17, 3.5
 _CLEAR_SHIFT_PX = 8.0
 _CELLS_ACROSS = 8
 _WHOLE_DOTS = Settings(point_size=2, min_depth=2.0, max_depth=60.0, max_distance=300.0)
-_EDGE_DOTS = replace(_WHOLE_DOTS, point_size=7)
+_EDGE_DOTS = replace(_WHOLE_DOTS, point_size=8)
 
 Box = Sequence[int]
 """Left, top, width and height in pixels."""
@@ -70,7 +71,7 @@ def compare(recording: Recording, calibrations: Sequence[Calibration], count: in
 
 
 def _comparison(frame: Frame, features: Features, calibrations: Sequence[Calibration]) -> Comparison:
-    edges, weight = _edges(features, calibrations[-1].T_camera_lidar)
+    edges, weight = _edges(features, calibrations[-1].T_camera_lidar, trusted=len(calibrations) > 1)
     before, after = (_pixels(calibration, edges) for calibration in (calibrations[0], calibrations[-1]))
     with np.errstate(invalid="ignore"):
         inside = ((after >= 0) & (after < frame.size)).all(1)
@@ -88,12 +89,18 @@ def _comparison(frame: Frame, features: Features, calibrations: Sequence[Calibra
     return Comparison(frame.name, whole, close_ups, typical_px)
 
 
-def _edges(features: Features, T_camera_lidar: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The LiDAR's edges (N, 3) that the camera can see, with the known motion taken out, and their weights."""
+def _edges(features: Features, T_camera_lidar: np.ndarray, *, trusted: bool) -> tuple[np.ndarray, np.ndarray]:
+    """The LiDAR's edges (N, 3) that the camera can see, with the known motion taken out, and how much each tells.
+
+    At a trusted pose that is its score, which comes to nothing in foliage. At any other, the places with the best
+    scores would flatter the pose.
+    """
     if not len(features.edges):
         return np.zeros((0, 3), np.float32), np.zeros(0)
     evidence = pool([features], T_camera_lidar).select(visible_edges([features], T_camera_lidar))
-    return np.ascontiguousarray(evidence.xyz.T, np.float32), np.abs(evidence.weight)
+    scored = trusted and len(evidence)
+    weight = edge_scores(evidence, Guesses.at(T_camera_lidar[None], evidence)) if scored else np.abs(evidence.weight)
+    return np.ascontiguousarray(evidence.xyz.T, np.float32), weight
 
 
 def _pixels(calibration: Calibration, xyz: np.ndarray) -> np.ndarray:
@@ -113,8 +120,8 @@ def _best_boxes(pixels: np.ndarray, weight: np.ndarray, size: tuple[int, int], s
     heat = np.zeros((size[1] // cell + 1, size[0] // cell + 1))
     np.add.at(heat, tuple((pixels[:, ::-1] // cell).astype(int).T), weight)
     across, down = width // cell, height // cell
-    # The root favours edges that are spread over the box to a clump of foliage.
-    heat = cv2.blur(np.sqrt(heat), (across, down), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
+    # The root favours edges that are spread over the box to one clump.
+    heat = cv2.blur(np.sign(heat) * np.sqrt(np.abs(heat)), (across, down), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
     heat = heat[: (size[1] - height) // cell + 1, : (size[0] - width) // cell + 1]
     boxes = []
     while len(boxes) < _CLOSE_UPS and heat.max() > 1e-9:

@@ -1,0 +1,147 @@
+import base64
+import json
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import replace
+from html import unescape
+from html.parser import HTMLParser
+
+import cv2
+import numpy as np
+import pytest
+
+from lcc_validator.cli.main import main
+from lcc_validator.fleet import job as job_module
+from lcc_validator.geometry.pose import disturbed
+from lcc_validator.io.bag_writer import write_bag
+from lcc_validator.io.calibration_file import read_calibration
+from lcc_validator.report.evidence import SEED, program
+from lcc_validator.report.index import index_page
+from lcc_validator.report.plots import trends
+from lcc_validator.sim.rig import Rig
+from lcc_validator.verdict.result import Finding
+from support.results import BLANK, MARKUP, record, result, validate, write_blank
+
+# A page of the test's own, which works the report as a reader would and writes down what it sees.
+PROBE = """<iframe width=1200 height=800 src="index.html" onload="
+  const page = contentDocument, figure = page.querySelector('.comparison'), slider = figure.querySelector('input');
+  const pane = figure.querySelector('.pane'), box = pane.getBoundingClientRect();
+  const clip = () => contentWindow.getComputedStyle(figure.querySelector('.shot + .shot')).clipPath;
+  const clips = [clip()];
+  slider.value = 20;
+  slider.dispatchEvent(new Event('input'));
+  clips.push(clip());
+  pane.dispatchEvent(new PointerEvent('pointermove', {buttons: 1, clientX: box.left + 0.75 * box.width}));
+  clips.push(clip());
+  document.querySelector('pre').textContent = JSON.stringify({
+    clips, text: page.body.innerText, widths: [...page.images].map(image => image.naturalWidth),
+    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth});
+"></iframe><pre></pre>"""
+
+
+class Page(HTMLParser):
+    def __init__(self, content):
+        super().__init__()
+        self.tags, self.text = [], ""
+        self.feed(content.decode())
+
+    def handle_starttag(self, tag, attributes):
+        self.tags.append((tag, dict(attributes)))
+
+    def handle_data(self, data):
+        self.text += data
+
+    def values(self, attribute):
+        return [attributes[attribute] for _, attributes in self.tags if attribute in attributes]
+
+
+def chromium(folder, *arguments):
+    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
+    flags += " disable-sync" + " no-sandbox" * (os.geteuid() == 0)
+    command = [shutil.which("chromium"), *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={folder}/profile"]
+    return subprocess.run([*command, *arguments], capture_output=True, text=True, check=True, timeout=120).stdout
+
+
+@pytest.fixture(scope="module")
+def failed(tmp_path_factory):
+    """The report on a calibration that is 2 degrees off, from a bag with markup in its names; and the seeds drawn."""
+    folder, rig = tmp_path_factory.mktemp("failed"), Rig(size=(480, 270))
+    wrong = replace(rig.calibration, T_camera_lidar=disturbed(rig.calibration.T_camera_lidar, [0, 0, 2, 0, 0, 0]))
+    bag, seeds, default_rng = folder / f"{MARKUP}.bag", set(), np.random.default_rng
+    write_bag(bag, rig.frames(4, 1.0), wrong, rig.trajectory(3.0), cloud_topic="/<b>points")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(np.random, "default_rng", lambda seed=None: seeds.add(seed) or default_rng(seed))
+        assert main(["check", str(bag), "--report", str(folder / "out")]) == 1
+    return folder / "out", seeds
+
+
+def test_the_page_stands_alone_and_names_stay_text(failed):
+    page = Page((failed[0] / "index.html").read_bytes())
+    assert f"{MARKUP}.bag" in page.text and "/<b>points" in page.text and not page.values("onerror")
+    assert all(link.startswith("data:") for link in page.values("src") + page.values("href"))
+    assert sum(tag == "polyline" for tag, _ in page.tags) == 6
+    validate(json.loads((failed[0] / "result.json").read_text()))
+
+
+def test_the_two_pictures_of_a_close_up_differ_in_their_dots_alone(failed):
+    sources = Page((failed[0] / "index.html").read_bytes()).values("src")[2:4]
+    before, after = (cv2.imdecode(np.frombuffer(base64.b64decode(s.split(",")[1]), np.uint8), 1) for s in sources)
+    dots = [np.ptp(picture, axis=2) > 60 for picture in (before, after)]
+    assert all(0.005 < where.mean() < 0.4 for where in dots) and (dots[0] & dots[1]).sum() < 0.5 * dots[1].sum()
+    assert np.median(cv2.absdiff(before, after)) <= 2
+
+
+def test_the_stated_seed_is_the_one_that_is_used(failed):
+    assert failed[1] == {SEED}
+
+
+@pytest.mark.slow
+def test_in_a_browser_the_slider_works_and_the_page_prints(failed, tmp_path):
+    shutil.copy(failed[0] / "index.html", tmp_path)
+    (tmp_path / "probe.html").write_text(PROBE)
+    shown = chromium(tmp_path, "--allow-file-access-from-files", "--dump-dom", (tmp_path / "probe.html").as_uri())
+    seen = json.loads(unescape(re.search(r"<pre>(.*)</pre>", shown, re.DOTALL)[1]))
+    assert [round(float(re.search(r"([\d.]+)%", clip)[1])) for clip in seen["clips"]] == [50, 20, 75]
+    assert len(seen["widths"]) >= 12 and all(seen["widths"]) and seen["overflow"] == 0
+    assert "The calibration is wrong" in seen["text"] and MARKUP in seen["text"]
+    chromium(tmp_path, f"--print-to-pdf={tmp_path}/a.pdf", (tmp_path / "index.html").as_uri())
+    assert 2 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "a.pdf").read_bytes())) <= 5
+
+
+def test_each_correction_is_shown_and_saved_and_goes_when_its_finding_does(tmp_path, monkeypatch):
+    right = replace(BLANK.calibration, T_camera_lidar=disturbed(BLANK.calibration.T_camera_lidar, [0, 0, 9, 0, 0, 0]))
+    findings = [Finding("inverted_transform", MARKUP, "fail", right), Finding("poor_images", "blurred")]
+    out = tmp_path / "out"
+    command = ["check", str(write_blank(tmp_path / "set")), "--report", str(out)]
+    with monkeypatch.context() as patch:
+        patch.setattr(job_module, "check_recording", lambda *_, **__: result(findings=findings))
+        assert main(command) == 1
+    page, file = Page((out / "index.html").read_bytes()), out / "corrected_inverted_transform.yaml"
+    assert np.allclose(read_calibration(file).T_camera_lidar, right.T_camera_lidar)
+    assert file.read_text() in page.text and MARKUP in page.text and "blurred" in page.text
+    assert [base64.b64decode(link.split(",")[1]) for link in page.values("href")] == [file.read_bytes()]
+    assert main(["verify", str(out)]) == 0
+    assert main(command) == 4 and not file.exists()
+
+
+def test_the_index_has_the_worst_robot_first_and_its_recordings_by_time():
+    records = [
+        record("/logs/a.bag", "sound"),
+        record("/logs/b.bag", "bent", "2024-03-05T00:00:00Z", yaw=0.6),
+        record("/logs/c.bag", "bent", "2024-03-01T00:00:00Z"),
+        record("/logs/d.bag", MARKUP, error=MARKUP),
+        record("/logs/e.bag", "bumped", x=0.3),
+        record("/logs/\udcff.bag"),
+    ]
+    page = Page(index_page(records, ["a", "b", "c", "", "e", "f"], {"program": program()}))
+    assert [link for link in page.values("href") if link[0] != "#"] == ["e", "c", "b", "a", "f"]
+    assert page.text.index("bent") < page.text.index(MARKUP) < page.text.index("sound") and not page.values("onerror")
+
+
+def test_a_trend_is_on_a_scale_of_time_and_leaves_out_what_is_unjudged():
+    days = [(1, {}), (2, {"yaw": 9, "unjudged": ["yaw"]}), (5, {"yaw": -0.8})]
+    rotation, _ = trends([record(recorded_at=f"2024-03-0{day}T00:00:00Z", **reading) for day, reading in days])
+    assert [x for x, _, _ in rotation.lines["roll"]] == [0, 0.25, 1] and rotation.reach == 1
+    assert [y for _, y, _ in rotation.lines["yaw"]] == pytest.approx([0.5, 0.1])
