@@ -35,7 +35,9 @@ def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
     add("--batch", action="store_true", help="treat even one DATA as a batch, so that a script gets one kind of output")
     add("--jobs", "-j", type=int, metavar="N", default=default_jobs(), help="check N at once (default: %(default)s)")
     add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, whose workers see the same paths")
-    add("--timeout", type=float, metavar="S", default=3600.0, help="give a recording up after S seconds (default: 3600)")
+    add(
+        "--timeout", type=float, metavar="S", default=3600.0, help="give a recording up after S seconds (default: 3600)"
+    )
     add("--fresh", action="store_true", help="check again what an earlier run has finished")
 
 

@@ -18,7 +18,7 @@ from lcc_validator.report.pages import CANDIDATE, PAGE, render
 from lcc_validator.report.result_file import RESULT, figure
 from lcc_validator.report.writing import refuse_foreign, write_report
 from lcc_validator.verdict.falsification import KNOWN_BAD, decide, declared_error, known_bad
-from lcc_validator.verdict.result_format import FORMAT_VERSION
+from lcc_validator.verdict.result import FORMAT_VERSION
 
 _DECISION = "falsification.json"
 _TRIALS = ("candidate", "known_bad")

@@ -52,7 +52,10 @@ class Outputs:
         """`content` goes into the JSON, `records` into the tables, and `report` has the report's sealed files."""
         if self.report:
             write_report(self.report, report, inputs)
-        made = {path: _TABLES[kind](records) if kind in _TABLES else json_bytes(content) for kind, path in self.files.items()}
+        made = {
+            path: _TABLES[kind](records) if kind in _TABLES else json_bytes(content)
+            for kind, path in self.files.items()
+        }
         write_files(made, inputs)
         if self.report:
             print(f"report: {self.report / PAGE}")

@@ -13,7 +13,9 @@ from lcc_validator.report.verification import verify
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("report", metavar="REPORT_DIR", type=Path, help="a folder written by --report")
-    parser.add_argument("--no-inputs", action="store_true", help="check the report alone, where the data is not at hand")
+    parser.add_argument(
+        "--no-inputs", action="store_true", help="check the report alone, where the data is not at hand"
+    )
     parser.epilog = "exit codes: 0 unchanged, 1 something changed or is missing, 2 not a report"
 
 

@@ -20,7 +20,6 @@ from lcc_validator.report.pages import check_files
 from lcc_validator.report.result_file import RESULT, Record
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.result import Result
-from lcc_validator.verdict.result_format import FORMAT_VERSION
 
 # Stamps outside the years 2001 to 2096 count from power-on, or from the start of a simulation.
 _CALENDAR_S = (1e9, 4e9)
@@ -88,8 +87,7 @@ def examine(
     result = check_recording(
         recording, calibration, axes=job.axes, settings=job.settings, max_frames=job.max_frames, progress=progress
     )
-    found = {"format_version": FORMAT_VERSION, **result.to_json(), "skipped": recording.skipped}
-    record = job.labelled(plain(found), _recorded_at(recording))
+    record = job.labelled(plain({**result.to_json(), "skipped": recording.skipped}), _recorded_at(recording))
     facts = _facts(job, recording)
     files = check_files(recording, calibration, result, record, facts) if job.report else {}
     inputs = inputs_of(job, recording)

@@ -71,9 +71,13 @@ def _text(path: Path) -> str:
 
 def _csv_rows(text: str) -> Iterator[tuple[str, Row]]:
     reader, header = _below_header(text)
+    line = 0
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
+            if reader.line_num > line + 1 and _holds_rows(cells, header, reader.dialect.delimiter):
+                raise InputError(f"line {line + 1}: a cell runs on over later rows; is a closing quote missing?")
+            line = reader.line_num
             if not any(cells) or [_known(cell) for cell in cells] == header:
                 continue
             row = {name: cell for name, cell in zip(header, cells + [""] * len(header)) if name}
@@ -84,6 +88,12 @@ def _csv_rows(text: str) -> Iterator[tuple[str, Row]]:
             yield f"line {reader.line_num}", row
     except csv.Error as error:
         raise InputError(f"line {reader.line_num}: not valid CSV: {error}") from error
+
+
+def _holds_rows(cells: Sequence[str], header: Sequence[str], delimiter: str) -> bool:
+    """A note may have several lines, but a stray quote in one would swallow recordings without a word."""
+    later_lines = [line for cell in cells for line in cell.split("\n")[1:]]
+    return any(line.count(delimiter) >= len(header) - 1 for line in later_lines)
 
 
 def _below_header(text: str) -> tuple[Any, list[str]]:

@@ -121,7 +121,9 @@ def _best_boxes(pixels: np.ndarray, weight: np.ndarray, size: tuple[int, int], s
     np.add.at(heat, tuple((pixels[:, ::-1] // cell).astype(int).T), weight)
     across, down = width // cell, height // cell
     # The root favours edges that are spread over the box to one clump.
-    heat = cv2.blur(np.sign(heat) * np.sqrt(np.abs(heat)), (across, down), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT)
+    heat = cv2.blur(
+        np.sign(heat) * np.sqrt(np.abs(heat)), (across, down), anchor=(0, 0), borderType=cv2.BORDER_CONSTANT
+    )
     heat = heat[: (size[1] - height) // cell + 1, : (size[0] - width) // cell + 1]
     boxes = []
     while len(boxes) < _CLOSE_UPS and heat.max() > 1e-9:

@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any, Dict
 
 from lcc_validator.errors import InputError, blaming
-from lcc_validator.verdict.result import VERDICTS
-from lcc_validator.verdict.result_format import FORMAT_VERSION
+from lcc_validator.verdict.result import FORMAT_VERSION, VERDICTS
 
 Record = Dict[str, Any]
 """One result as its JSON has it, or the error that stands in its place in a batch."""

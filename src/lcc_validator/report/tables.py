@@ -67,5 +67,7 @@ def _details(record: Record) -> list[str]:
     for name in record.get("asked", ()):
         axis = record["axes"][name]
         error, tolerance = figure(axis["error"], axis["unit"], "+"), figure(axis["tolerance"], axis["unit"])
-        lines.append(f"{name}: {axis['status']}: {f'{error}, tolerance {tolerance}' if name in judged else axis['reason']}")
+        lines.append(
+            f"{name}: {axis['status']}: {f'{error}, tolerance {tolerance}' if name in judged else axis['reason']}"
+        )
     return lines + [f"{finding['code']}: {finding['message']}" for finding in record.get("findings", ())]
