@@ -21,9 +21,32 @@ def running(*command: str) -> Iterator[subprocess.Popen[bytes]]:
 
 def children(pid: int) -> list[int]:
     tasks = Path(f"/proc/{pid}/task").iterdir()
-    return [int(child) for task in tasks for child in (task / "children").read_text().split()]
+    return [int(child) for task in tasks for child in _read(task / "children").split()]
+
+
+def alive(pid: int) -> bool:
+    """False also for one that has ended and is not yet reaped."""
+    return _status(pid).get("State", "Z")[0] not in "ZX"
+
+
+def holdings(pid: int) -> dict[str, float]:
+    """What a process could leak."""
+    status, files = _status(pid), list(Path(f"/proc/{pid}/fd").iterdir())
+    return {"MB": int(status["VmRSS"].split()[0]) / 1024, "threads": int(status["Threads"]), "files": len(files)}
 
 
 def cpu_s(pid: int) -> float:
     user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
     return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+
+def _status(pid: int) -> dict[str, str]:
+    return dict(line.partition(":\t")[::2] for line in _read(Path(f"/proc/{pid}/status")).splitlines())
+
+
+def _read(path: Path) -> str:
+    """Nothing, if the thread or process has just ended."""
+    try:
+        return path.read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
