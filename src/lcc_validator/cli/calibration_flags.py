@@ -4,16 +4,6 @@ from __future__ import annotations
 
 import argparse
 from pathlib import Path
-from typing import Iterable
-
-from lcc_validator.errors import InputError, blaming
-
-
-def refuse_to_overwrite(output: Path, inputs: Iterable[Path]) -> None:
-    """Stop if the output is one of the inputs, under whatever name."""
-    with blaming(output):
-        if output.exists() and any(map(output.samefile, inputs)):
-            raise InputError("this is an input, which is never overwritten")
 
 
 def add_intrinsics_flags(parser: argparse.ArgumentParser) -> None:

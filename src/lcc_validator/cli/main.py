@@ -10,6 +10,7 @@ from typing import Sequence
 
 from lcc_validator import __version__
 from lcc_validator.exits import exit_code_of
+from lcc_validator.limits import limit_opencv
 
 # Each verb is the module of its name, with `add_arguments(parser)` and `run(args) -> int`. Only the verb in use is
 # imported, which keeps `lcc --help` quick.
@@ -25,6 +26,7 @@ VERBS = {
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one `lcc` command and return its exit code."""
+    limit_opencv()
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On our thin matrices more threads only spin.
 
     def run() -> int:

@@ -80,6 +80,8 @@ class Stream(Generic[T]):
         elif self.newest is not None:
             self._stamp_steps.append(abs(message.stamp - self.newest.stamp))
             self._arrival_steps.append(message.arrival - self.newest.arrival)
+        if self.waiting and self.waiting[-1].stamp == message.stamp:  # With frozen stamps the oldest would be paired.
+            self.waiting.pop()
         self.newest = message
         self.waiting.append(message)
         while len(self.waiting) > _MAX_WAITING or (

@@ -6,9 +6,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-MAX_POINTS = 50_000_000
-MAX_PIXELS = 200_000_000
-
 
 @dataclass(frozen=True, eq=False)
 class Cloud:

@@ -46,7 +46,8 @@ def _records(message: PointCloud2) -> np.ndarray:
 def _point_type(message: PointCloud2) -> np.dtype:
     fields = {field.name.lower(): field for field in reversed(message.fields) if field.name.lower() in KNOWN_NAMES}
     if not {"x", "y", "z"} <= set(fields):
-        raise InputError(f"the cloud needs the fields x, y and z but has {[field.name for field in message.fields]}")
+        names = [field.name for field in message.fields]
+        raise InputError(f"the cloud needs the fields x, y and z but has {names!s:.300}")
     if message.point_step > len(message.data):
         raise InputError(f"the cloud claims points of {message.point_step} bytes but holds {len(message.data)} bytes")
     formats = []

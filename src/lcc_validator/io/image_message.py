@@ -71,7 +71,7 @@ def _layout(encoding: str) -> tuple[int, int, int | None]:
     if named and named[1] in _FAMILIES:
         return (int(named[2]), *_FAMILIES[named[1]])
     kind = "that of a depth image, not of a camera's" if encoding in ("32fc1", "64fc1") else "unknown"
-    raise InputError(f"the image encoding {encoding!r} is {kind}")
+    raise InputError(f"the image encoding {encoding!r:.60} is {kind}")
 
 
 def _yuv(message: RawImage, encoding: str) -> np.ndarray:
@@ -107,7 +107,7 @@ def _compressed(message: CompressedImage) -> np.ndarray:
     if "compresseddepth" in described:
         raise InputError("this is a compressed depth image, not a camera's")
     if re.search(r"h\.?26[45]|hevc|theora", described):
-        raise InputError(f"the format {message.format!r} is a video stream; republish it as raw or JPEG images")
+        raise InputError(f"the format {message.format!r:.60} is a video stream; republish it as raw or JPEG images")
     pixels = decode_picture(message.data)
     # The transport converts colour to BGR before it compresses, but leaves a Bayer mosaic as it is.
     mosaic = _BAYER.get(described[: len("bayer_rggb")])

@@ -16,6 +16,7 @@ from lcc_validator.io.point_tables import header_lines, point_type, read_binary,
 
 # LZF's longest back reference spends 3 bytes on 264.
 _MAX_LZF_RATIO = 88
+_TYPES = {"f2", "f4", "f8", *(f"{kind}{size}" for kind in "iu" for size in "1248")}
 
 
 def read(file: BinaryIO) -> np.ndarray:
@@ -29,7 +30,7 @@ def read(file: BinaryIO) -> np.ndarray:
         return read_binary(file, columns, count)
     if storage == "binary_compressed":
         return _read_compressed(file, columns, count)
-    raise InputError(f"DATA is {storage!r}, not ascii, binary or binary_compressed")
+    raise InputError(f"DATA is {storage!r:.40}, not ascii, binary or binary_compressed")
 
 
 def header(records: np.ndarray) -> str:
@@ -55,20 +56,20 @@ def _layout(entries: dict[str, list[str]]) -> tuple[list[tuple[str, str, int]], 
     try:
         names, kinds, sizes = entries["FIELDS"], entries["TYPE"], entries["SIZE"]
         repeats = [int(word) for word in entries.get("COUNT", ["1"] * len(names))]
-        types = [np.dtype(f"<{kind.lower()}{int(size)}") for kind, size in zip(kinds, sizes)]
+        types = [f"{kind.lower()}{int(size)}" for kind, size in zip(kinds, sizes)]
         if "POINTS" in entries:
             count = int(entries["POINTS"][0])
         else:
             count = int(entries["WIDTH"][0]) * int(entries.get("HEIGHT", ["1"])[0])
     except KeyError as error:
         raise InputError(f"the header has no {error.args[0]} line") from error
-    except (ValueError, TypeError, IndexError) as error:
-        raise InputError(f"the header is malformed: {error}") from error
+    except (ValueError, IndexError) as error:
+        raise InputError(f"the header is malformed: {error!s:.120}") from error
     if not len(names) == len(kinds) == len(sizes) == len(repeats):
         raise InputError("the header's FIELDS, SIZE, TYPE and COUNT differ in length")
-    if count < 0 or any(kind.kind not in "fiu" for kind in types) or not all(0 <= n < 1 << 16 for n in repeats):
+    if count < 0 or not _TYPES.issuperset(types) or not all(0 <= n < 1 << 16 for n in repeats):
         raise InputError("the header holds an impossible TYPE, COUNT or POINTS")
-    return [(name, kind.str, repeat) for name, kind, repeat in zip(names, types, repeats)], count
+    return [(name, f"<{kind}", repeat) for name, kind, repeat in zip(names, types, repeats)], count
 
 
 def _read_compressed(file: BinaryIO, columns: Sequence[tuple[str, str, int]], count: int) -> np.ndarray:

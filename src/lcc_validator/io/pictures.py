@@ -9,10 +9,12 @@ import cv2
 import numpy as np
 
 from lcc_validator.errors import InputError, blaming
-from lcc_validator.frames.records import MAX_PIXELS
+from lcc_validator.limits import MAX_PIXELS
 
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".pgm", ".ppm")
 _JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+# A JPEG spends at least a bit on each block of 8x8 pixels.
+_MAX_JPEG_PIXELS_PER_BYTE = 512
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -30,11 +32,14 @@ def write_image(path: Path, pixels: np.ndarray) -> None:
 def decode_picture(data: bytes | memoryview) -> np.ndarray:
     """The pixels as stored. An EXIF orientation is ignored, since a calibration describes the sensor's own rows."""
     data = bytes(data)
-    check_image_size(*_declared_size(data))
-    _check_complete(data)
+    width, height = _declared_size(data)
+    check_image_size(width, height)
+    _check_complete(data, width * height)
     try:
         pixels = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_UNCHANGED)
-    except cv2.error:
+    except cv2.error as error:
+        if "CV_IO_MAX_IMAGE" in str(error):  # See `limit_opencv`.
+            raise InputError(f"the image claims too many pixels; the limit is {MAX_PIXELS // 10**6} million") from error
         pixels = None
     if pixels is None:
         raise InputError("the picture is damaged, or in no format that OpenCV reads")
@@ -70,9 +75,11 @@ def as_bytes(pixels: np.ndarray) -> np.ndarray:
     return cv2.convertScaleAbs(pixels, alpha=255 / white)
 
 
-def _check_complete(data: bytes) -> None:
+def _check_complete(data: bytes, pixels: int) -> None:
     """Some versions of OpenCV fill in the missing rows of a cut JPEG without a word."""
-    cut_jpeg = data.startswith(b"\xff\xd8") and data.rfind(b"\xff\xd9") <= data.rfind(b"\xff\xda")
+    cut_jpeg = data.startswith(b"\xff\xd8") and (
+        data.rfind(b"\xff\xd9") <= data.rfind(b"\xff\xda") or pixels > _MAX_JPEG_PIXELS_PER_BYTE * len(data)
+    )
     if cut_jpeg or (data.startswith(b"\x89PNG") and data.rfind(b"IEND") < 0):
         raise InputError("the picture is cut short")
 

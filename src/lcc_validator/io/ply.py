@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from itertools import takewhile
 from typing import BinaryIO
 
@@ -25,7 +26,7 @@ def read(file: BinaryIO) -> np.ndarray:
         columns = [(name, _BYTE_ORDERS[storage] + _TYPES[kind], 1) for _, kind, name in properties]
     except (ValueError, KeyError) as error:
         raise InputError("the header does not describe vertices made of plain numbers") from error
-    if magic != "ply" or element != "vertex" or not count.isdecimal():
+    if magic != "ply" or element != "vertex" or not re.fullmatch("[0-9]{1,18}", count):
         raise InputError("the header does not start with ply, the format and the vertices")
     if storage == "ascii":
         return read_text(file, columns, int(count), to_end=len(rest) == len(properties) + 1)

@@ -7,8 +7,9 @@ from typing import Mapping, Sequence
 import numpy as np
 
 from lcc_validator.errors import InputError
-from lcc_validator.frames.records import MAX_POINTS, Cloud
+from lcc_validator.frames.records import Cloud
 from lcc_validator.io.point_times import seconds_after
+from lcc_validator.limits import MAX_POINTS
 
 _INTENSITY_NAMES = ("intensity", "reflectivity", "reflectance", "scalar_intensity", "signal", "i")
 _RING_NAMES = ("ring", "line", "channel", "laser_id")

@@ -38,7 +38,7 @@ def point_type(columns: Sequence[tuple[str, str, int]]) -> np.dtype:
             fields.setdefault(name.lower(), (kind, offset))
         offset += np.dtype(kind).itemsize * count
     if not {"x", "y", "z"} <= set(fields):
-        raise InputError(f"the cloud needs the fields x, y and z but has {[name for name, _, _ in columns]}")
+        raise InputError(f"the cloud needs the fields x, y and z but has {[name for name, _, _ in columns]!s:.300}")
     formats, offsets = zip(*fields.values())
     return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": offset})
 

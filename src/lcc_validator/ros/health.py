@@ -20,6 +20,8 @@ from lcc_validator.settings import PARAMETERS
 _PERIOD_S = 0.5
 _PATIENCE_S = 2.0
 _REPEAT_S = 30.0
+# A monitor that has taken no frame for this long is starved or stuck, and would miss a bump.
+_IDLE_S = 10.0
 _LEVELS = {
     "pass": DiagnosticStatus.OK,
     "warn": DiagnosticStatus.WARN,
@@ -40,8 +42,9 @@ class Health:
     def __init__(self) -> None:
         self.verdict: Callable[[], dict[str, Any] | None] = lambda: None
         """Gives the monitor's latest report."""
+        self.verdict_idle_s: Callable[[], float] = lambda: 0.0
         self._publisher = rospy.Publisher("diagnostics", DiagnosticArray, queue_size=2)
-        self._started = self._paired_at = time.monotonic()
+        self._started = self._paired_at = self._shown_at = time.monotonic()
         self._passing: dict[str, tuple[float, Problem]] = {}
         self._logged_at: dict[str, float] = {}
         self._info: dict[str, Any] = {}
@@ -64,7 +67,7 @@ class Health:
         self._passing["input"] = time.monotonic(), Problem(f"input {text[:40]}", DiagnosticStatus.ERROR, text)
 
     def shown(self, info: dict[str, Any]) -> None:
-        self._info = info
+        self._info, self._shown_at = info, time.monotonic()
         if not info["valid_projections"]:
             text = "no point lands in the image; E_0 must map LiDAR points to the camera's optical frame (z forward)"
             text = text if info["total_points"] else "the cloud has no point within min_distance and max_distance"
@@ -79,7 +82,7 @@ class Health:
             time.sleep(_PERIOD_S)
             try:
                 self._report(inputs, throttle)
-            except (rospy.ROSException, OSError) as error:  # The master is away, or the node is shutting down.
+            except Exception as error:  # The master is away or half-way through an answer, or the node is ending.
                 rospy.logdebug("no diagnostics this time: %s", error)
 
     def _report(self, inputs: PairFilter, throttle: Throttle) -> None:
@@ -88,10 +91,11 @@ class Health:
             rates = _rate_hz(pairer.images, now), _rate_hz(pairer.clouds, now)
         problems = sorted(self._problems(inputs, rates, now), key=lambda problem: -problem.level)
         self._log(problems, now)
+        showing = now - self._shown_at < _PATIENCE_S
         values = {
             "image_rate_hz": f"{rates[0]:.1f}",
             "cloud_rate_hz": f"{rates[1]:.1f}",
-            "overlay_rate_hz": f"{self._info.get('processing_fps', 0) * (now - self._paired_at < _PATIENCE_S):.1f}",
+            "overlay_rate_hz": f"{self._info.get('processing_fps', 0) * showing:.1f}",
             "processing_time_ms": f"{self._info.get('processing_time_ms', 0):.1f}",
             "sync_mode": pairer.settings.sync_mode,
             "pairs": self._pairs,
@@ -108,8 +112,8 @@ class Health:
             hardware_id=inputs.image_topic,
             values=[KeyValue(key, str(value)) for key, value in values.items()],
         )
-        report = self.verdict()
-        statuses = [status] if report is None else [status, _verdict_status(report, inputs, all(rates))]
+        report, fresh = self.verdict(), showing and self.verdict_idle_s() < _IDLE_S
+        statuses = [status] if report is None else [status, _verdict_status(report, inputs, fresh)]
         self._publisher.publish(DiagnosticArray(rospy.Header(stamp=rospy.Time.now()), statuses))
 
     def _problems(self, inputs: PairFilter, rates: tuple[float, float], now: float) -> Iterator[Problem]:

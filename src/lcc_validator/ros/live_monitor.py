@@ -55,6 +55,7 @@ class LiveMonitor:
         self._published: tuple[_Subject | None, dict[str, Any]] | None = None
         self._budget = CpuBudget(_CPU_SHARE, _CPU_BURST_S)
         self._due_at, self._leaps, self._stamp = 0.0, 0, 0.0
+        self._fed_at: float | None = None
         self._fills_in: bool | None = None
         self._closed = False
 
@@ -66,6 +67,8 @@ class LiveMonitor:
         self._closed = True
         if solver := self._solver:
             solver.kill()
+        self._thread.join()  # It may have been starting another.
+        self._stop_solver()
 
     def offer(self, pair: Pair) -> None:
         """A pair that the monitor takes if it is due one."""
@@ -81,7 +84,13 @@ class LiveMonitor:
         published, view = self._published, self._rig.view
         if published is None or view is None or view.settings.monitor_mode == "off":
             return None
-        return published[1] if published[0] == self._subject_of(view) else _waiting(view)
+        current = published[0] == self._subject_of(view) and self.idle_s() <= view.settings.window_sec
+        return published[1] if current else _waiting(view)
+
+    def idle_s(self) -> float:
+        """How long ago the newest frame joined the window; zero while it is empty."""
+        fed_at = self._fed_at
+        return 0.0 if fed_at is None else time.monotonic() - fed_at
 
     def check(self) -> str:
         """Solve the window now, publish the verdict and return it in a line."""
@@ -113,9 +122,9 @@ class LiveMonitor:
                         self._feed(self._solver, self._pair)
                 except InputError as error:
                     rospy.logdebug("the monitor skips a frame: %s", error)
-                except (OSError, EOFError, rospy.ROSException) as error:
-                    if not self._closed and not rospy.is_shutdown():
-                        rospy.logwarn("the monitor's process ended (%r) and is restarted with an empty window", error)
+                except Exception as error:  # Were this thread to end, its last verdict would stand for good.
+                    if not self._closed and not rospy.core.is_shutdown_requested():
+                        rospy.logwarn("the monitor stopped (%r) and is restarted with an empty window", error)
                         self._drop_solver()
                         time.sleep(_RESTART_S)
             if offered:
@@ -126,9 +135,10 @@ class LiveMonitor:
         view = self._rig.view
         if view is None:
             return
+        self._leaps += self.idle_s() > view.settings.window_sec
         subject, before, self._view = self._subject_of(view), self._view, view
         if subject != self._subject:
-            self._subject, self._fills_in = subject, None
+            self._subject, self._fills_in, self._fed_at = subject, None, None
             self._publish(_waiting(view))
             if not subject.enabled:
                 self._stop_solver()
@@ -141,6 +151,7 @@ class LiveMonitor:
     def _feed(self, solver: SolverProcess, pair: Pair) -> None:
         cpu_before_s, arrival = solver.cpu_s, pair.image.arrival
         report, period_s = solver.call("add", pair.image.decode(), pair.stamp, *self._clouds_around(pair), arrival)
+        self._fed_at = time.monotonic()
         self._due_at = max(arrival + period_s, self._budget.spend(solver.cpu_s - cpu_before_s, time.monotonic()))
         if report is not None:
             self._publish(report)

@@ -6,6 +6,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import time
 from contextlib import suppress
 from multiprocessing import Pipe
@@ -67,6 +68,7 @@ class SolverProcess:
         # In the root folder no file of the user's can shadow a module.
         self._process = subprocess.Popen(
             ["nice", f"-n{_NICENESS}", *command],
+            stdin=subprocess.PIPE,
             pass_fds=[theirs.fileno()],
             env={**os.environ, **one_thread},
             cwd=Path("/"),
@@ -75,10 +77,14 @@ class SolverProcess:
 
     def call(self, method: str, *arguments: Any) -> Any:
         """A `Solver` method's result. Raises `InputError` as it does, or `OSError` or `EOFError` if it is gone."""
-        self._pipe.send((method, arguments))
-        if not self._pipe.poll(_ANSWER_S):
-            raise TimeoutError(f"no answer within {_ANSWER_S:g} s")
-        answer: _Answer = self._pipe.recv()
+        # A frozen process blocks sending as well as receiving, and only its end releases both.
+        deadline = threading.Timer(_ANSWER_S, self._process.kill)
+        deadline.start()
+        try:
+            self._pipe.send((method, arguments))
+            answer: _Answer = self._pipe.recv()
+        finally:
+            deadline.cancel()
         self.cpu_s = answer.cpu_s
         if answer.refusal is not None:
             raise InputError(answer.refusal)
@@ -93,6 +99,7 @@ class SolverProcess:
 def serve(descriptor: int) -> None:
     """Answer requests until the node hangs up."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with_the_node, daemon=True).start()
     cv2.setNumThreads(0)
     pipe, solver = Connection(descriptor), Solver()
     with suppress(EOFError, ConnectionError):
@@ -103,3 +110,9 @@ def serve(descriptor: int) -> None:
             except InputError as error:
                 value, refusal = None, str(error)
             pipe.send(_Answer(value, refusal, time.process_time()))
+
+
+def _end_with_the_node() -> None:
+    """Standard input closes even if the node is killed, and a long solution need not be finished first."""
+    os.read(0, 1)
+    os._exit(0)

@@ -33,7 +33,7 @@ class ValidatorNode:
         self._throttle = Throttle(settings.render_rate_hz)
         outputs = Outputs(names["fused_topic"], names["info_topic"], names["colored_cloud_topic"])
         self.monitor = LiveMonitor(self._rig, self._inputs, names["verdict_topic"])
-        health.verdict = self.monitor.report
+        health.verdict, health.verdict_idle_s = self.monitor.report, self.monitor.idle_s
         self.worker = OverlayWorker(self._rig, self._throttle, outputs, health, self.monitor)
         self._server = SettingsServer(settings, self._configure)
         _offer("~save_calibration", self._rig.save)
@@ -55,9 +55,8 @@ class ValidatorNode:
 
 
 def main() -> int:
-    """Run the node and return its exit code."""
+    """Run the node, which has joined ROS, and return its exit code."""
     reuse_freed_memory()
-    rospy.init_node("validator_node")
     if Path(launched_from := os.environ.get("LCC_WORKING_DIRECTORY") or ".").is_dir():  # Set by the launch file.
         os.chdir(launched_from)
     try:

@@ -21,7 +21,7 @@ from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.cloud_message import decode_cloud
 from lcc_validator.io.image_message import decode_image
 from lcc_validator.io.recordings import bag_topics
-from lcc_validator.io.recordings.bag_part import Place
+from lcc_validator.io.recordings.bag_part import UNREADABLE, Place
 from lcc_validator.io.recordings.bag_paths import files_of
 from lcc_validator.io.recordings.bag_rig import BagRig
 from lcc_validator.io.recordings.bag_store import BagStore
@@ -101,7 +101,7 @@ class Bag(Recording):
 
     def _scan(self) -> Iterator[tuple[bool, Message[Any]]]:
         topics = {self.image_topic, self.cloud_topic, self._right_topic}
-        for place, data in self._store.messages(topics, *self._window_ns()):
+        for place, data in self._store.messages(topics, *self._window_ns(), self._skip_stretch):
             try:
                 header = self._store.cursor(data).header()
             except InputError as error:
@@ -116,6 +116,9 @@ class Bag(Recording):
                 yield False, cloud
             else:
                 self._right_images[header.stamp] = place
+
+    def _skip_stretch(self, error: InputError) -> None:
+        self.skip(f"{error}".replace(UNREADABLE, "a damaged stretch, of one frame or more"))
 
     def _add_right_images(self) -> None:
         stamps = np.array([*sorted(self._right_images), math.inf])

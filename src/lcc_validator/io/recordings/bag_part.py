@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import io
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Collection, Generator, Iterator, NamedTuple
+from typing import Any, Callable, Collection, Generator, Iterator, NamedTuple
 
 from lcc_validator.errors import InputError
 from lcc_validator.io.recordings.bag_paths import is_ros2
+
+UNREADABLE = "not a readable bag: it is damaged, cut short or of another format"
+# Past damage, reading is tried again this much later, and half as far again after each failure.
+_FIRST_LEAP_NS = 5_000_000
 
 
 class Place(NamedTuple):
@@ -37,10 +42,12 @@ class BagPart:
         self._bookmarks: dict[str, _Bookmark] = {}
         self._read_cost = 1.0
         """Seconds spent to read through one recorded second."""
+        self._reader: Any = None
         with self._explained():
-            self._reader: Any = (rosbag2 if is_ros2(path) else rosbag1).Reader(path)
+            self._reader = (rosbag2 if is_ros2(path) else rosbag1).Reader(path)
             self._reader.open()
             self.start_ns: int = self._reader.start_time
+            self._end_ns: int = self._reader.end_time
             self.types = {c.topic: c.msgtype.replace("/msg/", "/") for c in self._reader.connections if c.msgcount}
 
     def close(self) -> None:
@@ -48,9 +55,25 @@ class BagPart:
         self._reader.close()
 
     def messages(
-        self, topics: Collection[str], start_ns: int = 0, stop_ns: int | None = None
+        self, topics: Collection[str], start_ns: int, stop_ns: int | None, on_damage: Callable[[InputError], None]
+    ) -> Iterator[tuple[Place, bytes]]:
+        """The serialised messages in recorded order. Each stretch that cannot be read is reported and leapt over."""
+        reached_ns, leap_ns = max(start_ns, self.start_ns), 0
+        while start_ns <= min(self._end_ns, stop_ns or self._end_ns):
+            try:
+                for place, data in self._messages(topics, start_ns, stop_ns):
+                    yield place, data
+                    reached_ns, leap_ns = max(reached_ns, place.time_ns), 0
+                return
+            except InputError as error:
+                if not leap_ns:
+                    on_damage(error)
+                leap_ns = leap_ns * 3 // 2 or _FIRST_LEAP_NS
+                start_ns = reached_ns + leap_ns
+
+    def _messages(
+        self, topics: Collection[str], start_ns: int, stop_ns: int | None = None
     ) -> Generator[tuple[Place, bytes], None, None]:
-        """The serialised messages in recorded order."""
         connections = [c for c in self._reader.connections if c.topic in topics]
         last: dict[str, Place] = {}
         with self._explained():
@@ -72,8 +95,13 @@ class BagPart:
         ahead_s = (place.time_ns - mark.place.time_ns) * 1e-9 if mark else 0.0
         if mark and not (ahead_s > 0 and ahead_s * self._read_cost < mark.seek_cost_s):
             mark = None
-        rest = mark.rest if mark else self.messages([place.topic], place.time_ns)
-        data = next((data for found, data in rest if found == place), None)
+        rest = mark.rest if mark else self._messages([place.topic], place.time_ns)
+        try:
+            data = next((data for found, data in rest if found == place), None)
+        except InputError:
+            if mark is None:
+                raise
+            return self.fetch(place)  # The damage lies on the way, and seeking passes it.
         if data is None:
             raise InputError(f"{self.path}: the bag has changed since it was opened")
         cost_s = time.perf_counter() - began
@@ -87,6 +115,8 @@ class BagPart:
         try:
             yield
         except Exception as error:  # On a damaged file, rosbags lets through whatever its decoders raise.
+            if hasattr(self._reader, "current_chunk"):  # It has closed the chunk before, yet would read it again.
+                self._reader.current_chunk = (-1, io.BytesIO())
             raise InputError(f"{self.path}: {self._cause(error)}") from error
 
     def _cause(self, error: Exception) -> str:
@@ -99,4 +129,4 @@ class BagPart:
             return "the bag is cut short or its index is damaged; copy it again, or run rosbag reindex on it"
         if is_ros2(self.path) and ("Rosbag2 version" in detail or isinstance(error.__context__, NotADirectoryError)):
             return "a ROS 2 bag this new, or without its metadata.yaml, needs rosbags 0.11 on Python 3.10 or later"
-        return f"not a readable bag: it is damaged, cut short or of another format ({detail})"
+        return f"{UNREADABLE} ({detail})"

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Callable, Collection, Iterator, Sequence, TypeVar
 
-from lcc_validator.errors import InputError, blaming
+from lcc_validator.errors import InputError
 from lcc_validator.io.recordings.bag_part import BagPart, Place
 from lcc_validator.io.recordings.bag_paths import is_ros2
 from lcc_validator.io.ros1_wire import Cursor
@@ -51,13 +52,17 @@ class BagStore:
         return sorted(topic for topic, name in self.types.items() if name in types)
 
     def messages(
-        self, topics: Collection[str], start_ns: int = 0, stop_ns: int | None = None
+        self,
+        topics: Collection[str],
+        start_ns: int = 0,
+        stop_ns: int | None = None,
+        on_damage: Callable[[InputError], None] = lambda error: None,
     ) -> Iterator[tuple[Place, bytes]]:
-        """The serialised messages in recorded order."""
+        """The serialised messages in recorded order, less those in damaged stretches."""
         for path in self.parts:
             if self._topics[path].isdisjoint(topics):
                 continue
-            stored = self._call(self._part, path).messages(topics, start_ns, stop_ns)
+            stored = self._call(self._part, path).messages(topics, start_ns, stop_ns, on_damage)
             while (found := self._call(next, stored, None)) is not None:
                 yield found
 
@@ -69,17 +74,22 @@ class BagStore:
         return CdrCursor(data) if self._ros2 else Cursor(data)
 
     def objects(self, topics: Collection[str], start_ns: int = 0, stop_ns: int | None = None) -> Iterator[Any]:
-        """Small standard messages (CameraInfo, tf, Odometry) as rosbags' objects."""
+        """Small standard messages (CameraInfo, tf, Odometry) as rosbags' objects. Not all of them may be damaged."""
         typestore = _typestore(self._ros2)
         deserialize = typestore.deserialize_cdr if self._ros2 else typestore.deserialize_ros1
-        for place, data in self.messages(topics, start_ns, stop_ns):
+        faults: deque[InputError] = deque(maxlen=1)
+        any_read = False
+        for place, data in self.messages(topics, start_ns, stop_ns, faults.append):
             name = TF_TYPES[0] if self.types[place.topic] in TF_TYPES else self.types[place.topic]
-            with blaming(f"{place.part}: {place.topic}"):
-                try:
-                    message = deserialize(data, name.replace("/", "/msg/"))
-                except Exception as error:
-                    raise InputError(f"a message is not a well-formed {name}") from error
-            yield message
+            try:
+                message = deserialize(data, name.replace("/", "/msg/"))
+            except Exception:
+                faults.append(InputError(f"{place.part}: {place.topic}: a message is not a well-formed {name}"))
+            else:
+                any_read = True
+                yield message
+        if faults and not any_read:
+            raise faults[0]
 
     def _call(self, function: Callable[..., T], *arguments: Any) -> T:
         return self._thread.submit(function, *arguments).result()

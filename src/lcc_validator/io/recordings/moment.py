@@ -9,9 +9,10 @@ import numpy as np
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.pairing import Message
-from lcc_validator.frames.records import MAX_POINTS, Cloud
+from lcc_validator.frames.records import Cloud
 from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.recordings.base import RecordedPair, Recording, Selection
+from lcc_validator.limits import MAX_POINTS
 
 T = TypeVar("T")
 
