@@ -9,11 +9,12 @@ from typing import Sequence
 import numpy as np
 
 from lcc_validator.errors import InputError, blaming
-from lcc_validator.frames.records import MAX_POINTS, Cloud
+from lcc_validator.frames.records import Cloud
 from lcc_validator.geometry.pose import as_rigid, from_vector, rigid
 from lcc_validator.io.document import matrix, numbers, parse, read_text
 from lcc_validator.io.point_fields import check_point_count
 from lcc_validator.io.point_tables import number_table
+from lcc_validator.limits import MAX_POINTS
 
 _EARTH_RADIUS_M = 6378137.0
 
