@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lcc_validator.alignment.climb import Guesses, Landscape
-from lcc_validator.alignment.cloud_edges import depth_steps
+from lcc_validator.alignment.cloud_edges import SHADE, depth_steps
 from lcc_validator.alignment.evidence import pool, visible_edges
 from lcc_validator.alignment.features import Extraction, extract
 from lcc_validator.alignment.image_edges import gradients
@@ -75,7 +75,7 @@ def test_edge_sources_can_be_swapped():
     seen = []
     how = Extraction(image_edges=lambda image: seen.append(image.shape) or gradients(image), cloud_edges=(depth_steps,))
 
-    assert not extract(frames[0], RIG.calibration, how=how).edges.signed.any()
+    assert SHADE not in extract(frames[0], RIG.calibration, how=how).edges.kind
     assert seen == [(360, 640, 3)]
     assert_reads(pose_error(estimated(frames, off_by([2, 2, 2, 0, 0, 0]), twists, how), TRUTH), NO_ERROR, 0.2, 0.05)
 

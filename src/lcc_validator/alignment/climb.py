@@ -57,7 +57,7 @@ class Landscape:
         strayed = np.zeros((len(around), 6)) if tether is None else [pose_error(pose, tether) for pose in around.poses]
         self._from_prior = np.hstack([strayed, around.nuisance])
         self._start, self._width, scale, self._last_u, self._last_v = evidence.pages(level)
-        u, v, du, dv = _linearised(evidence, around)
+        u, v, du, dv = linearised(evidence, around)
         self._u, self._v, self.du, self.dv = u * scale, v * scale, du * scale, dv * scale
         self.prior = PRIOR_WEIGHT * np.diag(
             [0.0] * 3 + [0.0 if tether is None else _TETHER_M**-2] * 3 + [1.0] * len(evidence.drift)
@@ -172,7 +172,7 @@ def _outer(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return left @ right.transpose(0, 2, 1)
 
 
-def _linearised(evidence: Evidence, around: Guesses) -> tuple[np.ndarray, ...]:
+def linearised(evidence: Evidence, around: Guesses) -> tuple[np.ndarray, ...]:
     """Pixels (K, N) and their derivatives (K, P, N), by finite differences so that any lens will do."""
     x, y, z = points = evidence.in_camera(around.poses, around.nuisance).transpose(1, 0, 2)
     project, nudge = evidence.camera.project, 1e-3 * np.maximum(lengths(points), 0.1)

@@ -10,6 +10,9 @@ import numpy as np
 
 from lcc_validator.alignment.neighbours import Scan, Side, lengths
 
+OUTLINE, SHADE, LINE = range(3)
+"""The edge of an object; a step in reflectivity, whose bright side is known; an edge with two equal sides."""
+
 _MIN_STEP_M = 0.25
 _MIN_STEP_SHARE = 0.04
 _RANGE_NOISE_M = 0.06
@@ -27,8 +30,9 @@ class Edges:
     xyz: np.ndarray
     """(3, N) metres."""
     crossing: np.ndarray
-    """(3, N): a direction that leads over the edge; where `signed`, from dark to bright."""
-    signed: np.ndarray
+    """(3, N): a direction that leads over the edge; off an outline, and from dark to bright."""
+    kind: np.ndarray
+    """`OUTLINE`, `SHADE` or `LINE`."""
     gap_rad: np.ndarray
     """The width of the interval in which the true edge lies."""
     weight: np.ndarray
@@ -45,7 +49,7 @@ class Edges:
     @staticmethod
     def joined(parts: Sequence[Edges]) -> Edges:
         none, no_vectors = np.zeros(0, np.float32), np.zeros((3, 0), np.float32)
-        parts = [Edges(no_vectors, no_vectors, none.astype(bool), none, none, none.astype(np.intp)), *parts]
+        parts = [Edges(no_vectors, no_vectors, none.astype(np.uint8), none, none, none.astype(np.intp)), *parts]
         return Edges(*(np.concatenate([getattr(part, field.name) for part in parts], -1) for field in fields(Edges)))
 
 
@@ -75,7 +79,7 @@ def depth_steps(scan: Scan) -> Edges:
         smooth = solid[at] & solid[behind.index[at]]
         weight = np.array([[0, 0.25, 0.7], [0, 0.4, 1]], np.float32)[smooth.astype(int), support]
         xyz = (rays + crossing * share) * range_m[at]
-        parts.append(Edges(xyz, crossing, np.zeros(len(at), bool), gap_rad, weight, at).select(weight > 0))
+        parts.append(Edges(xyz, crossing, np.full(len(at), OUTLINE, np.uint8), gap_rad, weight, at).select(weight > 0))
     return Edges.joined(parts)
 
 
@@ -129,7 +133,8 @@ def _steps(scan: Scan, jump: np.ndarray, behind: Side, ahead: Side, beside: tupl
     crossing = (far / scan.range_m[ahead.index[at]] - near / scan.range_m[at]) * sign[at]
     support = sum(side.found[at] & (sign[at] * wide[side.index[at]] > least) for side in beside)
     weight = np.minimum(contrast[at] / least - 0.5, 2) / 2 * np.array([0.4, 0.7, 1], np.float32)[support]
-    return Edges(near + (far - near) * share, crossing, np.ones(len(at), bool), ahead.gap_rad[at], weight, at)
+    kind = np.full(len(at), SHADE, np.uint8)
+    return Edges(near + (far - near) * share, crossing, kind, ahead.gap_rad[at], weight, at)
 
 
 def _unbroken(scan: Scan, behind: Side, ahead: Side) -> np.ndarray:
@@ -177,7 +182,7 @@ def _bends(scan: Scan, behind: Side, ahead: Side) -> Edges:
     crossing = b / lengths(b) - a / lengths(a)
     gap_rad = np.minimum(ahead.gap_rad[at], _RANGE_NOISE_M / scan.range_m[at])
     weight = np.full(len(at), 0.5, np.float32)
-    return Edges(corner, crossing, np.zeros(len(at), bool), gap_rad, weight, at).select(nearest)
+    return Edges(corner, crossing, np.full(len(at), LINE, np.uint8), gap_rad, weight, at).select(nearest)
 
 
 CLOUD_EDGE_SOURCES: tuple[CloudEdgeSource, ...] = (depth_steps, reflectivity_steps, creases)

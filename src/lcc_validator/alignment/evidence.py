@@ -8,7 +8,7 @@ from typing import Sequence
 
 import numpy as np
 
-from lcc_validator.alignment.cloud_edges import Edges
+from lcc_validator.alignment.cloud_edges import SHADE, Edges
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.image_edges import FULL_SCALE, LEVELS
 from lcc_validator.alignment.neighbours import lengths
@@ -60,6 +60,8 @@ class Evidence:
     """Frames of a standing rig share a number."""
     plane: np.ndarray
     finest_level: np.ndarray
+    edge: np.ndarray
+    """Its index among the edges of all the frames."""
 
     def __len__(self) -> int:
         return len(self.weight)
@@ -117,16 +119,15 @@ def pool(features: Sequence[Features], T_camera_lidar: np.ndarray, atlas: Atlas 
     views = view_numbers([frame.glance for frame in features])
     nuisances, xyz, drift = nuisances_of(features, views, T_camera_lidar)
     du, dv = _image_direction(atlas.camera, T_camera_lidar, edges)
-    vertical = np.abs(dv) > np.abs(du)
-    sign = np.where(edges.signed & (np.where(vertical, dv, du) < 0), -1, 1)
+    vertical, signed = np.abs(dv) > np.abs(du), edges.kind == SHADE
+    sign = np.where(signed & (np.where(vertical, dv, du) < 0), -1, 1)
     # A view counts once, however long the rig stood before it.
     weight = (edges.weight * sign / np.bincount(views)[views][frame] / FULL_SCALE).astype(np.float32)
     noise_rad = np.hypot(_POSITION_NOISE_M, nuisances.scatter_m(xyz, drift)) / lengths(xyz)
     pixel_px = np.maximum(np.hypot(edges.gap_rad * _PIXEL_PER_GAP, noise_rad) * atlas.camera.fx, 1)
     finest_level = np.minimum(np.round(np.log2(pixel_px)), LEVELS - 1).astype(np.intp)
-    return Evidence(
-        atlas, nuisances, xyz, drift, weight, frame, views[frame], 2 * edges.signed + vertical, finest_level
-    )
+    plane, edge = 2 * signed + vertical, np.arange(len(edges))
+    return Evidence(atlas, nuisances, xyz, drift, weight, frame, views[frame], plane, finest_level, edge)
 
 
 def _image_direction(camera: Camera, T_camera_lidar: np.ndarray, edges: Edges) -> tuple[np.ndarray, np.ndarray]:

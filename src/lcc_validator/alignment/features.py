@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 
 from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES, CloudEdgeSource, Edges
+from lcc_validator.alignment.edge_pixels import EdgePixels, edge_pixels
 from lcc_validator.alignment.image_edges import ImageEdgeSource, edge_maps, gradients
 from lcc_validator.alignment.neighbours import Scan, lengths, make_scan
 from lcc_validator.errors import InputError
@@ -42,6 +43,8 @@ class Extraction:
     """How far around the image the cloud is searched for edges."""
     mask: np.ndarray | None = None
     """Of the image's size; zero where the robot blocks the view."""
+    fine: bool = False
+    """Also find the image's edges at full resolution, for the last step of a refinement."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,7 @@ class Features:
     """How the LiDAR was moving; None where that is not known."""
     glance: Glance
     name: str = ""
+    edge_pixels: EdgePixels | None = None
 
 
 def extract(
@@ -77,9 +81,14 @@ def extract(
     cloud = thinned(_around_view(frame.cloud, camera, T_camera_lidar, how.view_margin_rad), how.max_points)
     sweep, time_s = sweep_of(cloud, frame.stamp, heading_rad(T_camera_lidar))
     edges, edge_time_s = _cloud_edges(replace(cloud, time_s=time_s), T_camera_lidar, how.cloud_edges)
-    maps = edge_maps(*how.image_edges(image), _usable(how.mask, small))
+    strengths = how.image_edges(image)
+    maps = edge_maps(*strengths, _usable(how.mask, small))
     surface = thinned(Cloud(cloud.xyz), _MAX_SURFACE_POINTS).xyz
-    return Features(small, maps, edges, edge_time_s, surface, sweep, twist, glance(image), frame.name)
+    features = Features(small, maps, edges, edge_time_s, surface, sweep, twist, glance(image), frame.name)
+    if not how.fine:
+        return features
+    strengths = strengths if small is camera else how.image_edges(frame.image)
+    return replace(features, edge_pixels=edge_pixels(*strengths, _usable(how.mask, camera)))
 
 
 def _check_sizes(frame: Frame, small: Camera, mask: np.ndarray | None) -> None:

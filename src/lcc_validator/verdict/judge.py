@@ -13,13 +13,11 @@ from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, disturbed, pose_error
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.result import Finding, Result
+from lcc_validator.verdict.result import Axis, Finding, Result
 from lcc_validator.verdict.rule import CAP_FLOORS, floors, none_judged, rule, tolerance_of
 from lcc_validator.verdict.stereo import StereoEvidence, read_forward_error
-from lcc_validator.verdict.uncertainty import Scrutiny
+from lcc_validator.verdict.uncertainty import MIN_CONTROL, Scrutiny
 
-# In standard deviations: how clearly a known error must lose on held-out evidence.
-_MIN_CONTROL = 2.0
 _NO_EDGES = (
     "the LiDAR has too few edges in the camera's view",
     "Record objects with clear outlines in front of both sensors, and check which way the transform maps.",
@@ -29,6 +27,7 @@ _NO_AGREEMENT = (
     "Record more views with poles, corners and markings in good light. If these have them, the calibration is far off, "
     "or the images and clouds do not belong together.",
 )
+_NO_CONTROL = "a known error on it did not show on held-out evidence"
 _ASSUMED_EXPOSURE = (
     "The exposure was taken to be when the sweep passed the camera's axis. If it was not and the rig moved, each 10 ms "
     "reads as 1 cm along the direction of travel for each m/s: record while standing, or with per-point times."
@@ -55,29 +54,33 @@ def assess(found: Estimate | None, calibration: Calibration, settings: Settings 
     """Test an estimate, and judge a calibration against it if it holds up."""
     if found is None:
         return Result(calibration, none_judged(*_NO_EDGES))
-    scrutiny, floor = Scrutiny(found), floors(settings or Settings())
+    scrutiny, settings = Scrutiny(found), settings or Settings()
     if not scrutiny.stands_out:
         return Result(calibration, none_judged(*_NO_AGREEMENT), evidence=scrutiny.summary(), estimate=found)
 
-    error, covariance = pose_error(calibration.T_camera_lidar, found.T_camera_lidar), scrutiny.covariance()
-    std = np.sqrt(np.diag(covariance))
-    known_bad = np.clip(2 * tolerance_of(std, floor), CAP_FLOORS * floor, 2 * CAP_FLOORS * floor)
-    controls, shifts_px = scrutiny.controls(known_bad), _shifts_px(found, calibration, error)
-    axes = {}
-    for at, name in enumerate(AXES):
-        doubt = "" if controls[at] >= _MIN_CONTROL else "a known error on it did not show on held-out evidence"
-        axes[name] = replace(rule(name, error[at], std[at], floor[at], doubt), shift_px=shifts_px[at])
-    shifted = any(axes[name].status in ("warn", "fail") for name in AXES[3:])
-    return Result(
-        calibration,
-        axes,
-        findings=_lens_findings(found),
-        notes=(_ASSUMED_EXPOSURE,) if shifted and found.evidence.nuisances.exposure_assumed else (),
-        T_camera_lidar=found.T_camera_lidar,
-        covariance=covariance,
-        evidence={**scrutiny.summary(), "controls": dict(zip(AXES, controls.tolist()))},
-        estimate=found,
+    covariance, floor = scrutiny.covariance(), floors(settings)
+    tolerance = tolerance_of(np.sqrt(np.diag(covariance)), floor)
+    controls = scrutiny.controls(np.clip(2 * tolerance, CAP_FLOORS * floor, 2 * CAP_FLOORS * floor))
+    evidence = {**scrutiny.summary(), "controls": dict(zip(AXES, controls.tolist()))}
+    result = Result(
+        calibration, {}, T_camera_lidar=found.T_camera_lidar, covariance=covariance, evidence=evidence, estimate=found
     )
+    axes = axes_of(result, calibration.T_camera_lidar, settings)
+    shifted = any(axes[name].status in ("warn", "fail") for name in AXES[3:])
+    notes = (_ASSUMED_EXPOSURE,) if shifted and found.evidence.nuisances.exposure_assumed else ()
+    return replace(result, axes=axes, findings=_lens_findings(found), notes=notes)
+
+
+def axes_of(result: Result, T_camera_lidar: np.ndarray, settings: Settings) -> dict[str, Axis]:
+    """Judge any extrinsic against a result's estimate, which has held up."""
+    found = result.estimate
+    assert found is not None and result.covariance is not None
+    error, std = pose_error(T_camera_lidar, found.T_camera_lidar), np.sqrt(np.diag(result.covariance))
+    floor, shifts_px, axes = floors(settings), _shifts_px(found, result.calibration, error), {}
+    for at, name in enumerate(AXES):
+        doubt = "" if result.evidence["controls"][name] >= MIN_CONTROL else _NO_CONTROL
+        axes[name] = replace(rule(name, error[at], std[at], floor[at], doubt), shift_px=shifts_px[at])
+    return axes
 
 
 def with_stereo(result: Result, evidence: Sequence[StereoEvidence]) -> Result:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,8 +16,11 @@ from lcc_validator.geometry.pose import pose_error
 # In standard deviations. The best of a wide search over unrelated data mostly has a significance of 4 to 7 and a lead
 # below 2, but another view of the same room has reached a lead of 3.3.
 _MIN_SIGNIFICANCE, _MIN_LEAD, _MIN_SIGNIFICANCE_ALONE = 6.5, 4.0, 11.0
+MIN_CONTROL = 2.0
+"""In standard deviations: how clearly one pose must beat another on held-out evidence."""
 _BEATEN = 3.0
 _FAR_DEG = 2.0
+_PLAUSIBLE_UNITS = 2.0
 _SHARED_PX, _SHARED_M = 0.25, 0.003
 _FOLDS, _RIVAL_EDGES = 4, 40_000
 # The least curvature, as a share of the greatest, that a direction is credited with.
@@ -111,7 +114,28 @@ class Scrutiny:
         The other axes move along so as to hide the error as well as they can.
         """
         errors = self.disguised(sizes)
-        steps = np.vstack([np.zeros(errors.shape[1]), errors, -errors])
+        scores = self._held_out_scores(np.vstack([np.zeros(errors.shape[1]), errors, -errors]))
+        return np.array([self.blocks.significance(scores[0] - bad) for bad in scores[1:]]).reshape(2, 6).min(0)
+
+    def gain(self, near: np.ndarray, other: np.ndarray) -> float:
+        """How clearly an extrinsic near the estimate beats another, on evidence that was not fitted."""
+        best = self.estimate.peaks[:1]
+        new = self._held_out_scores(self._with_best_sweep(near)[None])[0]
+        # The other gets whichever sweep suits it better, so that it does not lose for ours.
+        tries = replace(best, poses=other[None]), best.moved(self._with_best_sweep(other)[None])
+        return self.blocks.significance(
+            new - max((edge_scores(self.estimate.evidence, one) for one in tries), key=np.sum)
+        )
+
+    def _with_best_sweep(self, pose: np.ndarray) -> np.ndarray:
+        """The step from the estimate to a pose, with the nuisances following as far as is plausible."""
+        step, fitted = pose_error(pose, self.estimate.T_camera_lidar), self.estimate.peaks.nuisance[0]
+        follow = self._give[6:, :6] @ np.linalg.solve(self._give[:6, :6], step)
+        most = np.maximum(np.abs(fitted), _PLAUSIBLE_UNITS)
+        return np.append(step, (fitted + follow).clip(-most, most) - fitted)
+
+    def _held_out_scores(self, steps: np.ndarray) -> np.ndarray:
+        """(K, N): each edge's score at K steps from the fit that was made without its block."""
         evidence, scores = self.estimate.evidence, np.zeros((len(steps), len(self._scores)), np.float32)
         # Shuffling the blocks keeps a fold from being one side of the image.
         fold = np.random.default_rng(0).permutation(self.blocks.count) % _FOLDS
@@ -120,7 +144,7 @@ class Scrutiny:
             landscape = Landscape(evidence.select(held_out), 0, self.estimate.peaks[:1])
             fitted = self._shift_without(fold == number)
             scores[:, held_out] = [landscape.edge_scores((fitted + step)[None])[0] for step in steps]
-        return np.array([self.blocks.significance(scores[0] - bad) for bad in scores[1:]]).reshape(2, 6).min(0)
+        return scores
 
     def disguised(self, sizes: np.ndarray) -> np.ndarray:
         """(6, P): for each axis the step with an error of that size on it that costs the least score."""

@@ -1,0 +1,132 @@
+"""The last step of a refinement: a Huber point-to-line fit at the images' full resolution.
+
+The search reads each edge from a map that is blurred alike in all directions. But a beam pins an edge only between two
+samples, so how well it does depends on which way the edge runs, and here each match is weighed by just that.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple, Sequence
+
+import numpy as np
+
+from lcc_validator.alignment.climb import Guesses, linearised
+from lcc_validator.alignment.cloud_edges import OUTLINE, SHADE, Edges
+from lcc_validator.alignment.evidence import Evidence
+from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.image_edges import FULL_SCALE
+from lcc_validator.alignment.line_fits import directions
+from lcc_validator.alignment.neighbours import lengths
+from lcc_validator.geometry.pose import T_BODY_OPTICAL, disturbed
+
+_MAX_EDGES, _FEWEST_MATCHES, _ROUNDS = 40_000, 200, 10
+# Standard deviations of an edge's place: in the image, in the beam's aim, and in range.
+_IMAGE_PX, _AIM_RAD, _RANGE_M = 0.15, math.radians(0.01), 0.02
+# And by kind of edge, in gaps. A line's place is inferred from points some way off, and its neighbours' errors agree.
+_SPREAD_GAPS = np.array([1.0, 0.7, 6.0]) / math.sqrt(12)
+# In those standard deviations: how far off a match may be, and where Huber's loss turns linear.
+_GATE, _HUBER = 2.5, 1.3
+# The gate starts wider by the search's own error, and narrows with each round.
+_SLACK_RAD, _NARROWING = math.radians(0.1), 0.6
+_LEAST_COSINE, _LEAST_COSINE_OFF_LINES = 0.8, 0.5
+# Wide beams make objects look larger than they are, and so does bright paint to both sensors. How much is fitted.
+_GROWTH_RAD, _GROWING = math.radians(0.05), (OUTLINE, SHADE)
+# About ten matches along one line tell as much as one by itself would.
+_MATCH_WORTH = 0.1
+# Matches that lie near by chance hold the fit back, so each step goes a little further.
+_OVERSHOOT = 1.3
+
+
+class _Matches(NamedTuple):
+    normal: np.ndarray
+    residual_px: np.ndarray
+    weight: np.ndarray
+
+
+def fine_fit(evidence: Evidence, features: Sequence[Features], start: Guesses, held: np.ndarray) -> np.ndarray | None:
+    """The best extrinsic near one guess, with the `held` axes left as they are.
+
+    None where the features have no edge pixels, or too few of these match.
+    """
+    if any(frame.edge_pixels is None for frame in features):
+        return None
+    edges = _Projected(evidence.sample(_MAX_EDGES), features, start)
+    others = edges.jacobian.shape[1] - 6
+    free, prior = np.flatnonzero(np.append(~held, [True] * others)), np.append([1e-6] * 6, [1.0] * others)
+    origin = np.concatenate([np.zeros(6), start.nuisance[0], np.zeros(len(_GROWING))])
+    step = np.zeros(6 + others)
+    for number in range(_ROUNDS):
+        normal, residual_px, weight = edges.matches(step, _SLACK_RAD * _NARROWING**number)
+        if np.count_nonzero(weight) < _FEWEST_MATCHES:
+            return None
+        slopes = (edges.jacobian * normal[:, None]).sum(0)[free]
+        curvature = (slopes * weight) @ slopes.T + np.diag(prior[free])
+        gradient = (slopes * weight) @ residual_px + (prior * (origin + step))[free]
+        step[free] -= _OVERSHOOT * np.linalg.solve(curvature, gradient)
+    return disturbed(start.poses[0], step[:6])
+
+
+class _Projected:
+    """The cloud's edges in the full images, each pixel taken as linear in the step. Vectors are (2, N)."""
+
+    def __init__(self, evidence: Evidence, features: Sequence[Features], start: Guesses) -> None:
+        self._images = [frame.edge_pixels for frame in features if frame.edge_pixels]
+        bounds = np.searchsorted(evidence.frame, np.arange(len(features) + 1))
+        self._frames = list(map(slice, bounds, bounds[1:]))
+        edges = Edges.joined([frame.edges for frame in features]).select(evidence.edge)
+        scale = np.divide(self._images[0].size, evidence.camera.size)[:, None]  # type: ignore[arg-type]
+        u, v, du, dv = linearised(evidence, start)
+        self._uv, jacobian = (np.concatenate([u, v]) + 0.5) * scale - 0.5, np.concatenate([du, dv]) * scale[..., None]
+
+        def in_image(shift_m: np.ndarray) -> np.ndarray:
+            return (jacobian[:, 3:6] * ((T_BODY_OPTICAL @ start.poses[0])[:3, :3] @ shift_m)).sum(1)
+
+        range_m = lengths(edges.xyz)
+        per_rad = in_image(edges.crossing * (range_m / np.maximum(lengths(edges.crossing), 1e-9)))
+        self._px_per_rad, self._signed = np.hypot(*per_rad), edges.kind == SHADE
+        self._normal, self._on_line = _normals(in_image(self._directions(evidence, features)), per_rad)
+        self._spreads = per_rad * edges.gap_rad * _SPREAD_GAPS[edges.kind], in_image(edges.xyz / range_m * _RANGE_M)
+        blur_rad = np.hypot(_AIM_RAD, evidence.nuisances.scatter_m(evidence.xyz, evidence.drift) / range_m)
+        self._variance = _IMAGE_PX**2 + (blur_rad * self._px_per_rad) ** 2
+        # Across a wide gap, all the points along a level edge err together.
+        crowding = np.maximum(edges.gap_rad / np.quantile(edges.gap_rad, 0.2), 1)
+        self._worth = _MATCH_WORTH * FULL_SCALE * np.abs(evidence.weight) / crowding
+        growth = [self._normal * (edges.kind == kind) * _GROWTH_RAD * self._px_per_rad for kind in _GROWING]
+        self.jacobian = np.concatenate([jacobian, np.stack(growth, 1)], 1)
+        """(2, P, N): by the six axes, the nuisances, and the growths."""
+
+    def matches(self, step: np.ndarray, slack_rad: float) -> _Matches:
+        """For each edge the nearest line in the image that runs its way. The weight is zero where there is none."""
+        uv, along_column = self._uv + step @ self.jacobian, np.abs(self._normal[1]) > np.abs(self._normal[0])
+        found = [image.near(uv[:, at], along_column[at]) for image, at in zip(self._images, self._frames)]
+        pixel, gradient = (np.concatenate(parts, -1) for parts in zip(*found))
+        normal, offset = gradient / np.hypot(*gradient), uv[:, None] - pixel
+        cosine, residual_px = _dot(normal, self._normal), (normal * offset).sum(0)
+        variance = self._variance + sum(_dot(normal, spread) ** 2 for spread in self._spreads)
+        reach_px = np.sqrt(variance + (slack_rad * self._px_per_rad) ** 2)
+        least = np.where(self._on_line, _LEAST_COSINE, _LEAST_COSINE_OFF_LINES)
+        alike = (np.where(self._signed, cosine, np.abs(cosine)) > least) & (
+            np.hypot(*offset) < 3 * _GATE * reach_px + 1
+        )
+        misses = np.where(alike, np.abs(residual_px) / reach_px, np.inf)
+        best = misses.argmin(0), np.arange(misses.shape[1])
+        huber = (misses[best] < _GATE) * _HUBER / np.maximum(misses[best], _HUBER)
+        return _Matches(normal[:, best[0], best[1]], residual_px[best], self._worth * huber / variance[best])
+
+    def _directions(self, evidence: Evidence, features: Sequence[Features]) -> np.ndarray:
+        firsts = np.cumsum([0] + [len(frame.edges) for frame in features])
+        parts = zip(features, self._frames, firsts)
+        return np.concatenate([directions(frame.edges, evidence.edge[at] - first) for frame, at, first in parts], 1)
+
+
+def _normals(along: np.ndarray, crossing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Unit vectors over each edge, square to its line where it has one, and whether it has."""
+    square = np.stack([-along[1], along[0]])
+    side = np.sign((square * crossing).sum(0))
+    normal = np.where(side, square * side, crossing)
+    return normal / np.maximum(np.hypot(*normal), 1e-12), side != 0
+
+
+def _dot(candidates: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return candidates[0] * vectors[0] + candidates[1] * vectors[1]

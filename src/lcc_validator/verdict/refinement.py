@@ -1,0 +1,126 @@
+"""Correcting a calibration without doing harm."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any, Sequence
+
+import numpy as np
+
+from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.fine_fit import fine_fit
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.geometry.pose import AXES, disturbed, from_vector, pose_error
+from lcc_validator.settings import Settings
+from lcc_validator.verdict.findings.diagnosis import corrected
+from lcc_validator.verdict.judge import axes_of
+from lcc_validator.verdict.result import FORMAT_VERSION, Axis, Result
+from lcc_validator.verdict.rule import CAP_FLOORS, floors
+from lcc_validator.verdict.uncertainty import MIN_CONTROL, Scrutiny
+
+# An unjudged axis is still corrected if the calibration's errors of that kind are this many times its uncertainty.
+_CLEARLY_WORSE = 1.5
+_UNCHANGED = "no axis that the data can judge is outside its tolerance"
+_CORRECTED = "the fault that was found is put right, and no more was needed"
+_REFINED = "the new pose wins by {:.1f} standard deviations on evidence that it was not fitted to"
+_NO_GAIN = "no other pose wins clearly on evidence that it was not fitted to"
+_NOTHING_JUDGED = "these data can judge no axis"
+
+
+@dataclass(frozen=True, eq=False)
+class Refinement:
+    """A corrected calibration, or why there is none."""
+
+    before: Result
+    """The verdict on the calibration as given."""
+    reason: str
+    calibration: Calibration | None = None
+    """None where nothing can be trusted."""
+    after: dict[str, Axis] = field(default_factory=dict)
+    """What a check on the same data reads of the new calibration."""
+    kept: tuple[str, ...] = ()
+    """The axes that keep the given value because the data cannot pin them."""
+    changed: bool = False
+
+    @property
+    def needs_more(self) -> bool:
+        """Whether a lens or clock fault was found, which a new extrinsic alone does not mend."""
+        either_or = ("time_offset", False)
+        causes = [(finding.code, finding.details.get("separable")) for finding in self.before.findings]
+        return any(cause[0] in ("lens_mismatch", "time_offset") and cause != either_or for cause in causes)
+
+    def to_json(self) -> dict[str, Any]:
+        """Plain values, ready for `json.dumps`."""
+        return {
+            "format_version": FORMAT_VERSION,
+            "changed": self.changed,
+            "reason": self.reason,
+            "kept": list(self.kept),
+            "T_camera_lidar": None if self.calibration is None else self.calibration.T_camera_lidar.tolist(),
+            "before": self.before.to_json(),
+            "after": {name: asdict(axis) for name, axis in self.after.items()},
+        }
+
+
+def refined(result: Result, features: Sequence[Features], settings: Settings) -> Refinement:
+    """Correct the calibration that a result is about. The features are those of its estimate."""
+    if result.T_camera_lidar is None:
+        return Refinement(result, _NOTHING_JUDGED)
+    given = corrected(result)
+    axes = result.axes if given is result.calibration else axes_of(result, given.T_camera_lidar, settings)
+    unjudged = np.array([axis.status == "unjudged" for axis in axes.values()])
+    if unjudged.all():
+        return Refinement(result, _NOTHING_JUDGED)
+    if not any(axis.status in ("warn", "fail") for axis in axes.values()):
+        changed = given is not result.calibration
+        return Refinement(result, _CORRECTED if changed else _UNCHANGED, given, axes, _names(unjudged), changed)
+
+    error = _offset(given.T_camera_lidar, result.T_camera_lidar)
+    kept = unjudged & ~_better_than_given(result, given, error, settings)
+    pose = _best_pose(result, features, error, kept)
+    assert result.estimate is not None
+    gain = Scrutiny(result.estimate).gain(pose, given.T_camera_lidar)
+    if gain < MIN_CONTROL:
+        return Refinement(result, _NO_GAIN)
+    after, calibration = axes_of(result, pose, settings), replace(given, T_camera_lidar=pose)
+    return Refinement(result, _REFINED.format(gain), calibration, after, _names(kept), changed=True)
+
+
+def _better_than_given(result: Result, given: Calibration, error: np.ndarray, settings: Settings) -> np.ndarray:
+    """Axes too uncertain to judge, on which the data are yet a better guide than a calibration so far off."""
+    assert result.covariance is not None
+    std, controls = np.sqrt(np.diag(result.covariance)), np.array([result.evidence["controls"][name] for name in AXES])
+    typical_error = np.repeat(np.sqrt(np.maximum(error**2 - std**2, 0).reshape(2, 3).mean(1)), 3)
+    # Where the edges alone would have judged an axis, stereo depth or a doubt about the lens has spoken against them.
+    contested = [axis.status != "unjudged" for axis in axes_of(result, given.T_camera_lidar, settings).values()]
+    usable = (controls >= MIN_CONTROL) & (2 * std < CAP_FLOORS * floors(settings)) & ~np.array(contested)
+    return usable & (typical_error > _CLEARLY_WORSE * std)
+
+
+def _best_pose(result: Result, features: Sequence[Features], error: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """The estimate with the kept axes at the given values, and the others as they are best with those."""
+    assert result.estimate is not None and result.covariance is not None and result.T_camera_lidar is not None
+    estimate, covariance = result.T_camera_lidar, result.covariance
+    # A value that the data contradict would only spoil the other axes.
+    held = kept & (np.abs(error) < 3 * np.sqrt(np.diag(covariance)))
+    step = covariance[:, held] @ np.linalg.solve(covariance[held][:, held], error[held])
+    start = replace(result.estimate.peaks[:1], poses=_at_offset(estimate, step)[None])
+    fine = fine_fit(result.estimate.evidence, features, start, held)
+    tolerance = [axis.tolerance for axis in result.axes.values()]
+    if fine is not None and (np.abs(pose_error(fine, start.poses[0])) <= tolerance).all():
+        step = _offset(fine, estimate)
+    return _at_offset(estimate, np.where(kept, error, step))
+
+
+def _offset(pose: np.ndarray, origin: np.ndarray) -> np.ndarray:
+    """As `pose_error`, but with the shift along the origin's axes, so that a turn leaves the camera where it is."""
+    error = pose_error(pose, origin)
+    return np.append(error[:3], error[3:] @ from_vector(error)[:3, :3])
+
+
+def _at_offset(origin: np.ndarray, offset: np.ndarray) -> np.ndarray:
+    return disturbed(origin, np.append(offset[:3], from_vector(offset)[:3, :3] @ offset[3:]))
+
+
+def _names(which: np.ndarray) -> tuple[str, ...]:
+    return tuple(name for name, chosen in zip(AXES, which) if chosen)
