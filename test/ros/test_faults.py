@@ -13,7 +13,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 
 from lcc_validator.io.calibration_file import read_calibration, write_calibration
 from lcc_validator.sim.rig import Rig
-from support.faults import FAULTS, Robot
+from support.faults import FAULTS, Robot, interrupt
 from support.live import PATIENCE_S, Validator, until
 from support.processes import alive, holdings
 
@@ -55,7 +55,7 @@ def test_the_overlay_comes_back(robot, fault):
     fault(robot)
     robot.recovers()
     assert alive(solver) or fault in (Robot.solver_killed, Robot.reconfigure_storm)
-    assert "a frame failed" not in robot.node.log and "Exception in thread" not in robot.node.log
+    assert not robot.errors()
 
 
 def test_after_them_all_it_judges_again_and_holds_no_more_than_before(robot):
@@ -103,7 +103,7 @@ def test_sigint_while_saving_with_solver_and_viewer_frozen(robot):
     with ThreadPoolExecutor(1) as thread:
         thread.submit(save)
         until(lambda: len(saved) > 3)
-        robot.interrupt()
+        interrupt(robot.pid)
     robot.node.says("process has finished cleanly")
     for path in Path(saved[0]).parent.iterdir():
         assert read_calibration(path).camera.size == RIG.size

@@ -24,7 +24,7 @@ from std_msgs.msg import String
 
 from lcc_validator.settings import PARAMETERS, Settings
 from support.live import PATIENCE_S, cloud_message, drain, header, image_message, until
-from support.processes import alive, children
+from support.processes import alive, children, session
 
 SENSORS = ("image", "cloud")
 
@@ -57,7 +57,7 @@ class Robot:
         self.state = {"messages": str(folder / "messages"), "rate_hz": rate_hz, "clock_s": 0.0, "variant": "plain"}
         self.shown = deque(maxlen=10_000)
         """Each overlay's arrival, and the wall time of its exposure."""
-        self.report = {"verdict": None}
+        self.report, self.recoveries_s = {"verdict": None}, []
         self._saves, self._random = folder / "saves", random.Random(0)
         self._saves.mkdir()
         Path(self.state["messages"]).write_bytes(pickle.dumps(_messages(frames)))
@@ -91,12 +91,16 @@ class Robot:
         return until(lambda: next(filter(alive, children(self.pid)), None), "the solver's process")
 
     def recovers(self):
-        """The seconds until an image exposed from now on comes back as an overlay, with a solver running."""
+        """Wait, and note how long, until an image exposed from now on comes back, with a solver running."""
         now = time.time()
         until(lambda: self.shown and now < self.shown[-1][1] < self.shown[-1][0], "an overlay")
         self.solver()
         drain(self.node.infos)
-        return time.time() - now
+        self.recoveries_s.append(time.time() - now)
+
+    def errors(self):
+        """The lines of the node's log that tell of a fault of its own."""
+        return [line for line in self.node.log.splitlines() if "a frame failed" in line or "Traceback" in line]
 
     def judges(self, verdict="pass"):
         """The seconds until this verdict is given with a cloud from now on."""
@@ -178,13 +182,6 @@ class Robot:
         finally:
             resource.prlimit(self.pid, resource.RLIMIT_FSIZE, (soft, hard))
 
-    def interrupt(self):
-        """The seconds from SIGINT until the node and its solver are gone."""
-        family, now = [self.pid, *children(self.pid)], time.time()
-        os.kill(self.pid, signal.SIGINT)
-        until(lambda: not any(map(alive, family)), "the node's end")
-        return time.time() - now
-
 
 FAULTS = (
     Robot.publishers_killed,
@@ -196,6 +193,14 @@ FAULTS = (
     Robot.solver_killed,
     Robot.disk_full,
 )
+
+
+def interrupt(pid):
+    """The seconds from SIGINT until a node and all that it started are gone."""
+    now = time.time()
+    os.kill(pid, signal.SIGINT)
+    until(lambda: not alive(pid) and not session(pid), "the node's end")
+    return time.time() - now
 
 
 def _any_settings(generator):

@@ -24,6 +24,12 @@ def children(pid: int) -> list[int]:
     return [int(child) for task in tasks for child in _read(task / "children").split()]
 
 
+def session(leader: int) -> list[int]:
+    """The living processes of a session, orphans included. roslaunch gives each node one."""
+    pids = (int(path.name) for path in Path("/proc").glob("[0-9]*"))
+    return [pid for pid in pids if _status(pid).get("NSsid", "").split()[:1] == [str(leader)] and alive(pid)]
+
+
 def alive(pid: int) -> bool:
     """False also for one that has ended and is not yet reaped."""
     return _status(pid).get("State", "Z")[0] not in "ZX"

@@ -47,6 +47,7 @@ class LiveMonitor:
         self._publisher = rospy.Publisher(topic, String, queue_size=10, latch=True)
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
         self._turn = threading.RLock()  # at the solver
+        self._telling = threading.RLock()  # of the verdict
         self._solver: SolverProcess | None = None
         self._offered = threading.Event()
         self._pair: Pair | None = None
@@ -80,12 +81,18 @@ class LiveMonitor:
             self._offered.set()
 
     def report(self) -> dict[str, Any] | None:
-        """The latest report, unless the monitor is off or what it was about has changed since."""
-        published, view = self._published, self._rig.view
-        if published is None or view is None or view.settings.monitor_mode == "off":
-            return None
-        current = published[0] == self._subject_of(view) and self.idle_s() <= view.settings.window_sec
-        return published[1] if current else _waiting(view)
+        """The verdict that stands, unless the monitor is off.
+
+        One that is out of date is withdrawn here, since the monitor's own thread may be waiting for a stuck solver.
+        """
+        with self._telling:
+            view = self._rig.view
+            if self._published is None or view is None or view.settings.monitor_mode == "off":
+                return None
+            (about, report), subject = self._published, self._subject_of(view)
+            if about != subject or (report["window"]["frames"] and self.idle_s() > view.settings.window_sec):
+                self._publish(_waiting(view), subject)
+            return self._published[1]
 
     def idle_s(self) -> float:
         """How long ago the newest frame joined the window; zero while it is empty."""
@@ -96,7 +103,7 @@ class LiveMonitor:
         """Solve the window now, publish the verdict and return it in a line."""
         with self._turn:
             report = self.ask("check")
-            if not self._publish(report, requested=True):
+            if not self._publish(report, self._subject, requested=True):
                 raise InputError("the calibration or the clock changed meanwhile; try again")
             return summary(report)
 
@@ -139,7 +146,7 @@ class LiveMonitor:
         subject, before, self._view = self._subject_of(view), self._view, view
         if subject != self._subject:
             self._subject, self._fills_in, self._fed_at = subject, None, None
-            self._publish(_waiting(view))
+            self._publish(_waiting(view), subject)
             if not subject.enabled:
                 self._stop_solver()
                 return
@@ -154,7 +161,7 @@ class LiveMonitor:
         self._fed_at = time.monotonic()
         self._due_at = max(arrival + period_s, self._budget.spend(solver.cpu_s - cpu_before_s, time.monotonic()))
         if report is not None:
-            self._publish(report)
+            self._publish(report, self._subject)
 
     def _clouds_around(self, pair: Pair) -> tuple[list[Cloud], int]:
         """The neighbours show the motion. A LiDAR that looks somewhere new in each scan brings all it has."""
@@ -166,17 +173,18 @@ class LiveMonitor:
         first = 0 if self._fills_in else max(index - 1, 0)
         return [message.decode() for message in messages[first : index + 2]], index - first
 
-    def _publish(self, report: dict[str, Any], *, requested: bool = False) -> bool:
+    def _publish(self, report: dict[str, Any], about: _Subject | None, *, requested: bool = False) -> bool:
         """Unless it is about something that has changed while it was being solved."""
-        view = self._rig.view
-        if view is None or self._subject_of(view) != self._subject:
-            return False
-        report.update(timestamp=self._stamp, nudge=view.nudge_by_axis, requested=requested)
-        if self._published is not None and _statuses(report) != _statuses(self._published[1]):
-            (rospy.logwarn if report["verdict"] in ("warn", "fail") else rospy.loginfo)("%s", summary(report))
-        self._published = self._subject, report
-        self._publisher.publish(json.dumps(report))
-        return True
+        with self._telling:
+            view = self._rig.view
+            if view is None or self._subject_of(view) != about:
+                return False
+            report.update(timestamp=self._stamp, nudge=view.nudge_by_axis, requested=requested)
+            if self._published is not None and _statuses(report) != _statuses(self._published[1]):
+                (rospy.logwarn if report["verdict"] in ("warn", "fail") else rospy.loginfo)("%s", summary(report))
+            self._published = about, report
+            self._publisher.publish(json.dumps(report))
+            return True
 
     def _subject_of(self, view: View) -> _Subject:
         settings, calibration = view.settings, view.calibration
@@ -200,7 +208,7 @@ class LiveMonitor:
 
 
 def _waiting(view: View) -> dict[str, Any]:
-    return {**Monitor(view.nudged, view.settings).waiting(), "nudge": view.nudge_by_axis}
+    return Monitor(view.nudged, view.settings).waiting()
 
 
 def _statuses(report: dict[str, Any]) -> tuple[Any, ...]:
