@@ -45,7 +45,6 @@ def start(workspace, tmp_path_factory):
 def robot(start):
     """One node takes all the faults in turn, as a robot's does."""
     with start(window_sec=5.0) as robot:
-        robot.at_first = holdings(robot.pid)
         yield robot
 
 
@@ -58,10 +57,18 @@ def test_the_overlay_comes_back(robot, fault):
     assert not robot.errors()
 
 
-def test_after_them_all_it_judges_again_and_holds_no_more_than_before(robot):
-    robot.judges("pass")
-    # Each client of a service keeps a thread and a socket for a while.
-    until(lambda: all(holdings(robot.pid)[kind] <= robot.at_first[kind] + 4 for kind in ("threads", "files")))
+def test_processes_that_come_and_go_leave_no_thread_or_socket(robot):
+    def restart_all():
+        robot.publishers_killed()
+        robot.solver_killed()
+        robot.recovers()
+        return holdings(robot.pid)
+
+    before = restart_all()
+    for _ in range(3):
+        restart_all()
+    # One of each comes and goes with a call to the solver or the master.
+    until(lambda: all(holdings(robot.pid)[kind] <= before[kind] + 1 for kind in ("threads", "files")))
 
 
 def test_a_pass_does_not_outlive_its_frames(robot):

@@ -4,6 +4,7 @@ import json
 import os
 import pickle
 import random
+import re
 import resource
 import select
 import signal
@@ -53,7 +54,7 @@ class Robot:
     """Two sensors that stream to a `Validator`, and what comes back. Each of `FAULTS` is over when it returns."""
 
     def __init__(self, node, frames, folder, rate_hz=10.0, **settings):
-        self.node, self.pid, self.settings = node, children(node.popen.pid)[0], Settings(**settings)
+        self.node, self.pid, self.settings = node, node_pid(node), Settings(**settings)
         self.state = {"messages": str(folder / "messages"), "rate_hz": rate_hz, "clock_s": 0.0, "variant": "plain"}
         self.shown = deque(maxlen=10_000)
         """Each overlay's arrival, and the wall time of its exposure."""
@@ -193,6 +194,11 @@ FAULTS = (
     Robot.solver_killed,
     Robot.disk_full,
 )
+
+
+def node_pid(node):
+    node.says("started with pid")
+    return int(re.search(r"started with pid \[(\d+)", node.log)[1])
 
 
 def interrupt(pid):

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ctypes
+import threading
+import time
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_TRIM_PERIOD_S = 5.0
 
 
 def reuse_freed_memory() -> None:
@@ -16,3 +19,14 @@ def reuse_freed_memory() -> None:
     if mallopt is not None:
         for option, value in ((_M_TRIM_THRESHOLD, 512 << 20), (_M_MMAP_THRESHOLD, 32 << 20), (_M_ARENA_MAX, 1)):
             mallopt(option, value)
+
+
+def return_idle_memory() -> None:
+    """From now on, give free pages back now and then. Otherwise each burst raises a process's footprint for good."""
+
+    def trim_forever() -> None:
+        while trim := getattr(ctypes.pythonapi, "malloc_trim", None):
+            time.sleep(_TRIM_PERIOD_S)
+            trim(ctypes.c_size_t(0))
+
+    threading.Thread(target=trim_forever, name="trim", daemon=True).start()
