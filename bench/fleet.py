@@ -21,7 +21,7 @@ from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.sim.rig import Rig
 from support.batches import await_progress, cluster, start_check
 
-ROBOTS, NIGHTS, FRAMES = 8, 5, 4
+ROBOTS, NIGHTS, FRAMES = 8, 5, 3
 CORRUPT = {
     (0, 1): lambda content: content[: len(content) // 100],
     (3, 4): lambda content: b"",
@@ -32,7 +32,7 @@ CORRUPT = {
 def write_fleet(folder: Path) -> Path:
     rows = ["robot,recording,calibration,recorded_at"]
     for robot in range(ROBOTS):
-        shipped = Rig(seed=robot, size=(480, 270))
+        shipped = Rig(seed=robot, size=(400, 225))
         write_calibration(folder / f"r{robot}.yaml", shipped.calibration)
         for night in range(NIGHTS):
             drift = [0, 0.12 * night * (robot == 5), 1.0 * (robot == 2 and night >= 3), 0, 0, 0]

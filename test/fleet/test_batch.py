@@ -36,7 +36,10 @@ def verdicts(path="out.json"):
 def job_processes(parent):
     import psutil
 
-    return [child for child in psutil.Process(parent.pid).children() if "fleet.worker" in " ".join(child.cmdline())]
+    processes = psutil.process_iter(["ppid", "cmdline"])
+    return [
+        p for p in processes if p.info["ppid"] == parent.pid and "fleet.worker" in " ".join(p.info["cmdline"] or ())
+    ]
 
 
 def test_a_manifest_gives_every_output_and_resumes(capsys):
@@ -63,7 +66,9 @@ def test_a_manifest_gives_every_output_and_resumes(capsys):
     assert f"changed: {page}" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize("flags", [["--json", "fleet.csv"], ["--csv", "a", "--junit", "a"], ["--jobs", "0"]])
+@pytest.mark.parametrize(
+    "flags", [["--json", "fleet.csv"], ["--csv", "a", "--junit", "a"], ["--jobs", "0"], ["--frames", "999"]]
+)
 def test_bad_usage_is_refused_before_any_work(flags, capsys):
     Path("fleet.csv").write_text("recording\nset\n")
     assert main(["check", "fleet.csv", *flags]) == 2
@@ -100,7 +105,7 @@ def test_a_killed_process_is_tried_again_and_costs_no_other_its_result(kills, fi
     killed = []
     with start_check(*recordings(2), "--jobs", 1, "--json", "out.json") as check:
         for _ in range(kills):
-            killed += wait_for(lambda: [process for process in job_processes(check) if process not in killed])
+            killed.extend(wait_for(lambda: [process for process in job_processes(check) if process not in killed]))
             killed[-1].kill()
     # A second attempt waits its turn, so three kills are two for the first recording and one for the second.
     assert verdicts() == [first, "inconclusive"]
@@ -140,7 +145,8 @@ def test_dask_gives_the_same_although_a_worker_is_killed(tmp_path):
     assert main(["check", *names, "--json", "local.json"]) == 2
     (tmp_path / "dask").mkdir()
     with cluster(tmp_path / "dask") as (address, workers):
-        with start_check(*names, "--scheduler", address, "--json", "out.json", "--report", "out") as check:
+        flags = ["--scheduler", address, "--json", "out.json", "--report", "out"]
+        with start_check(*names, *flags) as check:
             wait_for(lambda: [worker for worker in workers if job_processes(worker)])[0].kill()
             check.communicate()
     assert check.returncode == 2 and verdicts() == ["inconclusive"] * 3 + ["error"]

@@ -91,5 +91,10 @@ def test_what_is_unclear_is_refused_by_name(tmp_path, name, text, cause):
         jobs_of(tmp_path, text, name)
 
 
+def test_a_recording_with_the_name_of_a_column_is_no_repeated_header(tmp_path):
+    assert [job.recording.name for job in jobs_of(tmp_path, "recording\nbags\nrecording")] == ["bags", "recording"]
+    assert len(jobs_of(tmp_path, CLEAN + CLEAN)) == 4
+
+
 def test_a_ros2_bag_is_no_manifest():
     assert is_manifest(Path("Fleet.CSV")) and not is_manifest(Path("bag/metadata.yaml"))

@@ -67,5 +67,5 @@ def test_a_recording_that_is_written_meanwhile_gives_no_result(job):
             times.write("\n")
         return items
 
-    with pytest.raises(InputError, match="times.txt: it changed while"):
+    with pytest.raises(InputError, match=r"times\.txt: it changed while"):
         outcome_of(job, progress=append)

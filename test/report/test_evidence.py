@@ -13,7 +13,8 @@ from lcc_validator.errors import InputError
 from lcc_validator.report.evidence import json_bytes
 from lcc_validator.report.result_file import gist, read_result
 from lcc_validator.report.verification import verify
-from support.results import record, validate, write_blank
+from lcc_validator.verdict.result import Finding
+from support.results import BLANK, record, validate, write_blank
 
 VERSION_1 = Path(__file__).with_name("version_1")
 
@@ -92,7 +93,9 @@ def test_a_later_format_is_refused_by_name(tmp_path):
 
 def test_the_schema_takes_further_keys_but_no_broken_result():
     good = record(unjudged=["x"])
-    validate([{**good, "new": 1}, record(error="cut")])
+    details = {"separable": True, "time_offset": None, "shift_px_by_region": [[1.0, None]]}
+    found = record(findings=[Finding("lens_mismatch", "why", "warn", BLANK.calibration, details)])
+    validate([{**good, "new": 1}, found, record(error="cut")])
     for change in ({"status": "fine"}, {"unit": "m"}, {"error": None}):
         with pytest.raises(jsonschema.ValidationError):
             validate({**good, "axes": {**good["axes"], "yaw": {**good["axes"]["yaw"], **change}}})

@@ -12,17 +12,21 @@ import cv2
 import numpy as np
 import pytest
 
+from lcc_validator.alignment.evidence import pool
 from lcc_validator.cli.main import main
 from lcc_validator.fleet import job as job_module
 from lcc_validator.geometry.pose import disturbed
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import read_calibration
+from lcc_validator.report.close_ups import close_ups
 from lcc_validator.report.evidence import SEED, program
 from lcc_validator.report.index import index_page
+from lcc_validator.report.pictures import before_after
 from lcc_validator.report.plots import trends
 from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.result import Finding
 from support.results import BLANK, MARKUP, record, result, validate, write_blank
+from support.verdicts import RIG, TRUTH, drive, drive_features, off_by
 
 # A page of the test's own, which works the report as a reader would and writes down what it sees.
 PROBE = """<iframe width=1200 height=800 src="index.html" onload="
@@ -93,6 +97,29 @@ def test_the_two_pictures_of_a_close_up_differ_in_their_dots_alone(failed):
     assert np.median(cv2.absdiff(before, after)) <= 2
 
 
+def test_close_ups_go_to_outlines_that_the_error_moves_points_across():
+    """Upright outlines are kept in the left half of the image alone, and level ones in the right."""
+    features = drive_features()[0]
+    evidence = pool([features], TRUTH)
+    on_right = np.nan_to_num(evidence.pixels(TRUTH)[0]) > features.camera.cx
+    features = replace(features, edges=features.edges.select(on_right == evidence.plane % 2))
+    for error, right in (([0, 0, 1, 0, 0, 0], False), ([0, 1, 0, 0, 0, 0], True)):
+        boxes = close_ups(features, [off_by(error), RIG.calibration], RIG.size).boxes
+        assert [left + width / 2 > RIG.size[0] / 2 for left, _, width, _ in boxes] == [right, right]
+    assert not close_ups(features, [off_by([0, 0, 40, 0, 0, 0]), RIG.calibration], RIG.size).boxes
+
+
+def test_before_and_after_stand_side_by_side():
+    frame = drive()[0][0]
+    wrong, right = np.hsplit(before_after(frame, off_by([0, 0, 2, 0, 0, 0]), RIG.calibration), 2)
+    unchanged = np.hsplit(before_after(frame, RIG.calibration, RIG.calibration), 2)
+    below_label = slice(100, None)
+    assert np.array_equal(unchanged[0][below_label], unchanged[1][below_label])
+    assert (wrong != right)[below_label].mean() > 0.02
+    blank = next(iter(BLANK.frames(1)))
+    assert before_after(blank, BLANK.calibration, BLANK.calibration).any()
+
+
 def test_the_stated_seed_is_the_one_that_is_used(failed):
     assert failed[1] == {SEED}
 
@@ -110,7 +137,7 @@ def test_in_a_browser_the_slider_works_and_the_page_prints(failed, tmp_path):
     assert 2 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "a.pdf").read_bytes())) <= 5
 
 
-def test_each_correction_is_shown_and_saved_and_goes_when_its_finding_does(tmp_path, monkeypatch):
+def test_a_correction_is_shown_and_saved_and_goes_when_its_finding_does(tmp_path, monkeypatch):
     right = replace(BLANK.calibration, T_camera_lidar=disturbed(BLANK.calibration.T_camera_lidar, [0, 0, 9, 0, 0, 0]))
     findings = [Finding("inverted_transform", MARKUP, "fail", right), Finding("poor_images", "blurred")]
     out = tmp_path / "out"
@@ -118,7 +145,7 @@ def test_each_correction_is_shown_and_saved_and_goes_when_its_finding_does(tmp_p
     with monkeypatch.context() as patch:
         patch.setattr(job_module, "check_recording", lambda *_, **__: result(findings=findings))
         assert main(command) == 1
-    page, file = Page((out / "index.html").read_bytes()), out / "corrected_inverted_transform.yaml"
+    page, file = Page((out / "index.html").read_bytes()), out / "corrected.yaml"
     assert np.allclose(read_calibration(file).T_camera_lidar, right.T_camera_lidar)
     assert file.read_text() in page.text and MARKUP in page.text and "blurred" in page.text
     assert [base64.b64decode(link.split(",")[1]) for link in page.values("href")] == [file.read_bytes()]

@@ -1,6 +1,7 @@
 """Results with chosen errors, and small recordings, for the tests of what is made from them."""
 
 import json
+from dataclasses import replace
 
 import jsonschema
 
@@ -22,6 +23,7 @@ def result(unjudged=(), findings=(), **errors):
         name: rule(name, errors.get(name, 0.0), floor / 10, floor, "too few edges" if name in unjudged else "")
         for name, floor in floors.items()
     }
+    axes = {name: replace(axis, shift_px=1.0) for name, axis in axes.items()}
     return Result(BLANK.calibration, axes, findings=tuple(findings))
 
 

@@ -10,8 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
-from lcc_validator.cli.outputs import EXIT_CODES, Outputs
-from lcc_validator.errors import InputError, blaming
+from lcc_validator.cli.outputs import Outputs
+from lcc_validator.errors import EXIT_BAD_INPUT, InputError, blaming
+from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.batch import run_batch
 from lcc_validator.fleet.executors import dask_executor, default_jobs, local_executor
 from lcc_validator.fleet.job import Job
@@ -59,7 +60,7 @@ def check_batch(args: argparse.Namespace, template: Job, outputs: Outputs) -> in
     outputs.write(records, records, report, inputs | store.inputs)
     worst = min(records, key=severity)["verdict"]
     print(f"{worst.upper()}: {', '.join(f'{count} {name}' for name, count in tally(records).items() if count)}")
-    return EXIT_CODES[worst]
+    return EXIT_BAD_INPUT if worst == "error" else EXIT_CODES[worst]
 
 
 def _with_full_paths(job: Job) -> Job:

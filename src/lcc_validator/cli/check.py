@@ -12,14 +12,15 @@ from tqdm import tqdm
 from lcc_validator.cli.batch import add_batch_arguments, check_batch
 from lcc_validator.cli.data import add_data_arguments, opened, selection_from
 from lcc_validator.cli.flags import settings_from
-from lcc_validator.cli.outputs import EXIT_CODES, Outputs
+from lcc_validator.cli.outputs import Outputs
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.errors import InputError
+from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.job import Job, examine, inputs_of
 from lcc_validator.fleet.manifest import is_manifest
 from lcc_validator.geometry.pose import AXES
-from lcc_validator.io.gathering import MAX_FRAMES
-from lcc_validator.report.pages import CANDIDATE
+from lcc_validator.io.gathering import _MOST_FRAMES, MAX_FRAMES
+from lcc_validator.report.pages import CANDIDATE, CORRECTED
 from lcc_validator.report.result_file import RESULT
 from lcc_validator.verdict.rule import named_axes
 
@@ -45,8 +46,8 @@ def add_job_arguments(parser: argparse.ArgumentParser, *, several: bool = False)
 
 
 def job_from(args: argparse.Namespace, recording: Path) -> Job:
-    if args.frames < 1:
-        raise InputError("--frames must be 1 or more")
+    if not 1 <= args.frames <= _MOST_FRAMES:  # Or a batch would take it for a fault of each recording.
+        raise InputError(f"--frames must lie between 1 and {_MOST_FRAMES}")
     job = Job(recording, selection_from(args), settings_from(args), named_axes(args.axes), args.frames)
     return replace(job, report=args.report is not None)
 
@@ -56,7 +57,7 @@ def run(args: argparse.Namespace) -> int:
     if len(args.data) > 1 or is_manifest(job.recording) or args.batch or args.scheduler:
         return check_batch(args, job, outputs)
     with opened(job.recording, args) as (recording, calibration):
-        outputs.refuse_early(inputs_of(job, recording), {"json": RESULT}, [CANDIDATE])
+        outputs.refuse_early(inputs_of(job, recording), {"json": RESULT}, [CANDIDATE, CORRECTED])
         result, outcome = examine(job, recording, calibration, progress_bar)
     report = outcome.bundle.sealed(outputs.report) if outputs.report else {}
     outputs.write(outcome.record, [outcome.record], report, outcome.inputs)

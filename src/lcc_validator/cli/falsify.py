@@ -9,9 +9,10 @@ from typing import Any, Mapping
 
 from lcc_validator.cli.check import add_job_arguments, job_from, progress_bar
 from lcc_validator.cli.data import opened
-from lcc_validator.cli.outputs import EXIT_CODES, Outputs
+from lcc_validator.cli.outputs import Outputs
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.errors import blaming
+from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.job import Outcome, examine, inputs_of
 from lcc_validator.report.evidence import EVIDENCE, SEAL, Bundle, json_bytes, program, sha256
 from lcc_validator.report.pages import CANDIDATE, PAGE, render

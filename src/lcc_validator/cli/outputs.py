@@ -13,8 +13,6 @@ from lcc_validator.report.result_file import Record
 from lcc_validator.report.tables import csv_bytes, junit_bytes
 from lcc_validator.report.writing import refuse_early, refuse_foreign, write_files, write_report
 
-EXIT_CODES = {"pass": 0, "fail": 1, "error": 2, "warn": 3, "inconclusive": 4}
-
 _TABLES: dict[str, Callable[[Sequence[Record]], bytes]] = {"csv": csv_bytes, "junit": junit_bytes}
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 from pathlib import Path
 
+from lcc_validator.exits import EXIT_CODES
 from lcc_validator.report.evidence import EVIDENCE
 from lcc_validator.report.pages import PAGE
 from lcc_validator.report.tables import printable
@@ -28,8 +29,8 @@ def run(args: argparse.Namespace) -> int:
     hashed = f"{found.files} report files and {inputs}"
     if not found.faults:
         print(f"UNCHANGED: {hashed}")
-        return 0
+        return EXIT_CODES["pass"]
     if all(fault == "missing input" for fault, _ in found.faults):
         print("If the data is elsewhere, --no-inputs checks the report alone.")
     print(f"CHANGED: {len(found.faults)} of {hashed}")
-    return 1
+    return EXIT_CODES["fail"]

@@ -78,7 +78,7 @@ def _csv_rows(text: str) -> Iterator[tuple[str, Row]]:
             if reader.line_num > line + 1 and _holds_rows(cells, header, reader.dialect.delimiter):
                 raise InputError(f"line {line + 1}: a cell runs on over later rows; is a closing quote missing?")
             line = reader.line_num
-            if not any(cells) or [_known(cell) for cell in cells] == header:
+            if not any(cells) or (len(set(header) & set(COLUMNS)) > 1 and list(map(_known, cells)) == header):
                 continue
             row = {name: cell for name, cell in zip(header, cells + [""] * len(header)) if name}
             if cells[0].startswith("#") and not re.match(r"#\d", cells[0]):  # `#7` is a robot's name.

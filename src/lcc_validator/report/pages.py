@@ -5,53 +5,53 @@ from __future__ import annotations
 import base64
 import hashlib
 import re
-from dataclasses import dataclass
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, Mapping
 
+import cv2
+import numpy as np
+
 from lcc_validator.errors import InputError
-from lcc_validator.geometry.camera import Calibration
+from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.recording import Recording
 from lcc_validator.report import pictures, plots
 from lcc_validator.report.result_file import Record, figure, gist
-from lcc_validator.verdict.result import Finding, Result
+from lcc_validator.verdict.findings.diagnosis import corrected
+from lcc_validator.verdict.result import Result
 
-PAGE, CANDIDATE = "index.html", "candidate.yaml"
+PAGE, CANDIDATE, CORRECTED = "index.html", "candidate.yaml", "corrected.yaml"
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _FRAMES_SHOWN = 3
 
 
-@dataclass(frozen=True)
-class _Correction:
-    file: str
-    text: str
-    comparisons: list[pictures.Comparison]
-
-
 def check_files(
     recording: Recording, stored: Calibration, result: Result, record: Record, facts: Mapping[str, Any]
 ) -> dict[str, bytes]:
-    """The page on one check, the calibration that it judged, and each one that a finding corrects it to."""
-    candidate, corrections = result.calibration, []
+    """The page on one check, the calibration that it judged, and the one that its findings correct that to."""
+    given, mended = result.calibration, corrected(result)
     files = {CANDIDATE: calibration_text(stored)}
-    for finding in result.findings:
-        correction = _correction(recording, candidate, finding, files)
-        corrections.append(correction)
-        files.update({correction.file: correction.text} if correction else {})
-    fit = _best_fit(result, recording.rectified)
+    seen, corrections = mended.for_images(rectified=recording.rectified), []
+    if mended is not given:
+        files[CORRECTED], corrections = calibration_text(mended), pictures.compare(recording, [given, seen], 1)
+    fits = (
+        [] if result.T_camera_lidar is None else [Calibration(_as_fitted(seen.camera, result), result.T_camera_lidar)]
+    )
+    count = min(_FRAMES_SHOWN, result.evidence.get("views", 1)) if fits else 1
     page = render(
         "check.html",
         record=record,
         facts=facts,
         recording=recording,
         name=Path(record["recording"]).name,
-        findings=list(zip(result.findings, corrections)),
+        findings=result.findings,
+        corrected=(CORRECTED, files.get(CORRECTED, "")),
+        corrections=corrections,
         curves=plots.curves(result),
-        has_fit=fit is not None,
-        comparisons=pictures.compare(recording, [candidate, fit] if fit else [candidate], _FRAMES_SHOWN if fit else 1),
+        comparisons=pictures.compare(recording, [given, *fits], count),
     )
     return {PAGE: page, **{name: text.encode() for name, text in files.items()}}
 
@@ -74,36 +74,39 @@ def environment() -> Any:
     )
     script = (_TEMPLATES / "slider.js").read_text("utf-8")
     made.globals.update(script=script, script_hash=_base64(hashlib.sha256(script.encode()).digest()))
-    made.filters.update(base64=_base64, gist=gist, figure=_typeset, moment=_moment)
+    made.filters.update(base64=_base64, jpeg=_jpeg, gist=_gist, worded=_worded)
+    made.filters.update(figure=_typeset, pixels=_pixels, moment=_moment)
     return made
 
 
-def _best_fit(result: Result, rectified: bool) -> Calibration | None:
-    """The estimate goes with the lens that the findings leave."""
-    if result.T_camera_lidar is None:
-        return None
-    stages = [result.calibration, *(finding.calibration for finding in result.findings if finding.calibration)]
-    return Calibration(stages[-1].for_images(rectified=rectified).camera, result.T_camera_lidar)
-
-
-def _correction(
-    recording: Recording, candidate: Calibration, finding: Finding, taken: Mapping[str, str]
-) -> _Correction | None:
-    if finding.calibration is None:
-        return None
-    stem = "corrected_" + re.sub(r"\W", "_", finding.code)
-    file = f"{stem}.yaml" if f"{stem}.yaml" not in taken else f"{stem}_{len(taken)}.yaml"
-    corrected = finding.calibration.for_images(rectified=recording.rectified)
-    comparisons = pictures.compare(recording, [candidate, corrected], 1)
-    return _Correction(file, calibration_text(finding.calibration), comparisons)
+def _as_fitted(camera: Camera, result: Result) -> Camera:
+    """The estimate goes with the lens that the findings leave, and with any change that the search made to it."""
+    zoom = 1 + (result.estimate.focal_error if result.estimate else 0.0)
+    return replace(camera, fx=zoom * camera.fx, fy=zoom * camera.fy)
 
 
 def _base64(content: bytes) -> str:
     return base64.b64encode(content).decode()
 
 
+def _jpeg(picture: np.ndarray) -> bytes:
+    return cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, 82])[1].tobytes()
+
+
 def _typeset(value: float | None, unit: str, sign: str = "") -> str:
     return figure(value, unit, sign).replace(" deg", "\N{DEGREE SIGN}").replace("-", "\N{MINUS SIGN}")
+
+
+def _pixels(value: float) -> str:
+    return f"{value:.{int(value < 10)}f} px"
+
+
+def _worded(code: str) -> str:
+    return code.replace("_", " ")
+
+
+def _gist(record: Record) -> str:
+    return gist(record, _typeset, _worded)
 
 
 def _moment(time: str | None) -> str:

@@ -15,6 +15,8 @@ from lcc_validator.verdict.curves import score_curves
 from lcc_validator.verdict.result import Result
 
 _LEAST_REACH = {"deg": 2.0, "m": 0.4}
+# A peak that is drawn any narrower would fall between two steps.
+_MOST_REACH = {"deg": 12.0, "m": 1.0}
 _HEADROOM = 1.15
 
 
@@ -44,9 +46,9 @@ def curves(result: Result) -> dict[str, Curve]:
         return {}
     reach = dict(_LEAST_REACH)
     for axis in result.axes.values():
-        if axis.status != "unjudged" and axis.error:
+        if axis.status != "unjudged" and axis.error and abs(axis.error) < _MOST_REACH[axis.unit]:
             reach[axis.unit] = max(reach[axis.unit], _round_up(_HEADROOM * abs(axis.error)))
-    found = score_curves(result.estimate, reach["deg"], reach["m"], steps=81)
+    found = score_curves(result.estimate, reach["deg"], reach["m"], steps=121)
     scores = np.array([values for _, values in found.values()])
     low = min(scores.min(), 0.0)
     heights = (scores - low) / max(scores.max() - low, 1e-9)

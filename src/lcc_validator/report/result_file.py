@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from pathlib import Path
-from typing import Any, Dict
+from typing import Any, Callable, Dict
 
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.verdict.result import FORMAT_VERSION, VERDICTS
@@ -59,13 +59,13 @@ def figure(value: float | None, unit: str, sign: str = "") -> str:
     return f"{value:{sign}.2f} deg" if unit == "deg" else f"{100 * value:{sign}.1f} cm"
 
 
-def gist(record: Record) -> str:
-    """In one line, what stands between a result and `pass`."""
+def gist(record: Record, number: Callable[..., str] = figure, cause: Callable[[str], str] = str) -> str:
+    """In one line, what stands between a result and `pass`. The functions spell a figure and a finding's code."""
     if record["verdict"] == "error":
         return str(record["error"])
     judged = judged_axes(record)
     flagged = sorted((name for name in judged if judged[name]["status"] != "pass"), key=lambda n: -excess(judged[n]))
-    parts = [f"{name} {figure(judged[name]['error'], judged[name]['unit'], '+')}" for name in flagged]
-    parts += [finding["code"] for finding in record["findings"]]
+    parts = [cause(code) for code in dict.fromkeys(finding["code"] for finding in record["findings"])]
+    parts += [f"{name} {number(judged[name]['error'], judged[name]['unit'], '+')}" for name in flagged]
     unjudged = [name for name in record["asked"] if name not in judged]
     return "; ".join(parts + [f"{', '.join(unjudged) if judged else 'all axes'} unjudged"] * bool(unjudged))
