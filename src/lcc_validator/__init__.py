@@ -11,6 +11,10 @@ __version__ = "0.1.0"
 _EXPORTS = {
     "check": "api",
     "check_frames": "api",
+    "refine": "api",
+    "refine_frames": "api",
+    "pose_from_pairs": "alignment.point_pairs",
+    "Refinement": "verdict.refinement",
     "Result": "verdict.result",
     "score_curves": "verdict.curves",
     "Extraction": "alignment.features",
@@ -19,6 +23,7 @@ _EXPORTS = {
     "Twist": "frames.motion",
     "Calibration": "geometry.camera",
     "read_calibration": "io.calibration_file",
+    "write_calibration": "io.calibration_file",
     "Selection": "io.recording",
     "Settings": "settings",
     "InputError": "errors",

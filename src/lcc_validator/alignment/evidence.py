@@ -29,7 +29,7 @@ class Atlas:
     """All maps of all frames in one flat array, so that one look-up serves every edge."""
 
     def __init__(self, features: Sequence[Features]) -> None:
-        self.camera = features[0].camera
+        self.frames, self.camera = features, features[0].camera
         if any(frame.camera != self.camera for frame in features):
             raise InputError("the images differ in size, so one calibration cannot hold for them all")
         self.values = np.concatenate([stack.reshape(-1) for frame in features for stack in frame.maps])
@@ -69,6 +69,9 @@ class Evidence:
     @property
     def camera(self) -> Camera:
         return self.atlas.camera
+
+    def richest_frame(self) -> Features:
+        return self.atlas.frames[int(np.bincount(self.frame).argmax())]
 
     def select(self, which: np.ndarray) -> Evidence:
         """The edges of a mask or of rising indices."""

@@ -7,14 +7,13 @@ samples, so how well it does depends on which way the edge runs, and here each m
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from lcc_validator.alignment.climb import Guesses, linearised
 from lcc_validator.alignment.cloud_edges import OUTLINE, SHADE, Edges
 from lcc_validator.alignment.evidence import Evidence
-from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.image_edges import FULL_SCALE
 from lcc_validator.alignment.line_fits import directions
 from lcc_validator.alignment.neighbours import lengths
@@ -44,14 +43,14 @@ class _Matches(NamedTuple):
     weight: np.ndarray
 
 
-def fine_fit(evidence: Evidence, features: Sequence[Features], start: Guesses, held: np.ndarray) -> np.ndarray | None:
+def fine_fit(evidence: Evidence, start: Guesses, held: np.ndarray) -> np.ndarray | None:
     """The best extrinsic near one guess, with the `held` axes left as they are.
 
     None where the features have no edge pixels, or too few of these match.
     """
-    if any(frame.edge_pixels is None for frame in features):
+    if any(frame.edge_pixels is None for frame in evidence.atlas.frames):
         return None
-    edges = _Projected(evidence.sample(_MAX_EDGES), features, start)
+    edges = _Projected(evidence.sample(_MAX_EDGES), start)
     others = edges.jacobian.shape[1] - 6
     free, prior = np.flatnonzero(np.append(~held, [True] * others)), np.append([1e-6] * 6, [1.0] * others)
     origin = np.concatenate([np.zeros(6), start.nuisance[0], np.zeros(len(_GROWING))])
@@ -70,7 +69,8 @@ def fine_fit(evidence: Evidence, features: Sequence[Features], start: Guesses, h
 class _Projected:
     """The cloud's edges in the full images, each pixel taken as linear in the step. Vectors are (2, N)."""
 
-    def __init__(self, evidence: Evidence, features: Sequence[Features], start: Guesses) -> None:
+    def __init__(self, evidence: Evidence, start: Guesses) -> None:
+        features = evidence.atlas.frames
         self._images = [frame.edge_pixels for frame in features if frame.edge_pixels]
         bounds = np.searchsorted(evidence.frame, np.arange(len(features) + 1))
         self._frames = list(map(slice, bounds, bounds[1:]))
@@ -85,7 +85,7 @@ class _Projected:
         range_m = lengths(edges.xyz)
         per_rad = in_image(edges.crossing * (range_m / np.maximum(lengths(edges.crossing), 1e-9)))
         self._px_per_rad, self._signed = np.hypot(*per_rad), edges.kind == SHADE
-        self._normal, self._on_line = _normals(in_image(self._directions(evidence, features)), per_rad)
+        self._normal, self._on_line = _normals(in_image(self._directions(evidence)), per_rad)
         self._spreads = per_rad * edges.gap_rad * _SPREAD_GAPS[edges.kind], in_image(edges.xyz / range_m * _RANGE_M)
         blur_rad = np.hypot(_AIM_RAD, evidence.nuisances.scatter_m(evidence.xyz, evidence.drift) / range_m)
         self._variance = _IMAGE_PX**2 + (blur_rad * self._px_per_rad) ** 2
@@ -114,7 +114,8 @@ class _Projected:
         huber = (misses[best] < _GATE) * _HUBER / np.maximum(misses[best], _HUBER)
         return _Matches(normal[:, best[0], best[1]], residual_px[best], self._worth * huber / variance[best])
 
-    def _directions(self, evidence: Evidence, features: Sequence[Features]) -> np.ndarray:
+    def _directions(self, evidence: Evidence) -> np.ndarray:
+        features = evidence.atlas.frames
         firsts = np.cumsum([0] + [len(frame.edges) for frame in features])
         parts = zip(features, self._frames, firsts)
         return np.concatenate([directions(frame.edges, evidence.edge[at] - first) for frame, at, first in parts], 1)

@@ -5,12 +5,9 @@ from __future__ import annotations
 import argparse
 from dataclasses import replace
 from pathlib import Path
-from typing import Iterable, Iterator, TypeVar
-
-from tqdm import tqdm
 
 from lcc_validator.cli.batch import add_batch_arguments, check_batch
-from lcc_validator.cli.data import add_data_arguments, opened, selection_from
+from lcc_validator.cli.data import add_data_arguments, opened, progress_bar, selection_from
 from lcc_validator.cli.flags import settings_from
 from lcc_validator.cli.outputs import Outputs
 from lcc_validator.cli.result_table import result_table
@@ -19,12 +16,10 @@ from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.job import Job, examine, inputs_of
 from lcc_validator.fleet.manifest import is_manifest
 from lcc_validator.geometry.pose import AXES
-from lcc_validator.io.gathering import _MOST_FRAMES, MAX_FRAMES
+from lcc_validator.io.gathering import MAX_FRAMES, MOST_FRAMES
 from lcc_validator.report.pages import CANDIDATE, CORRECTED
 from lcc_validator.report.result_file import RESULT
 from lcc_validator.verdict.rule import named_axes
-
-T = TypeVar("T")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,25 +41,22 @@ def add_job_arguments(parser: argparse.ArgumentParser, *, several: bool = False)
 
 
 def job_from(args: argparse.Namespace, recording: Path) -> Job:
-    if not 1 <= args.frames <= _MOST_FRAMES:  # Or a batch would take it for a fault of each recording.
-        raise InputError(f"--frames must lie between 1 and {_MOST_FRAMES}")
+    if not 1 <= args.frames <= MOST_FRAMES:  # Or a batch would take it for a fault of each recording.
+        raise InputError(f"--frames must lie between 1 and {MOST_FRAMES}")
     job = Job(recording, selection_from(args), settings_from(args), named_axes(args.axes), args.frames)
     return replace(job, report=args.report is not None)
 
 
 def run(args: argparse.Namespace) -> int:
     job, outputs = job_from(args, args.data[0]), Outputs.from_args(args)
-    if len(args.data) > 1 or is_manifest(job.recording) or args.batch or args.scheduler:
+    if args.pool and (args.batch or args.scheduler):
+        raise InputError("--pool gives one result, so it goes with neither --batch nor --scheduler")
+    if not args.pool and (len(args.data) > 1 or is_manifest(job.recording) or args.batch or args.scheduler):
         return check_batch(args, job, outputs)
-    with opened(job.recording, args) as (recording, calibration):
+    with opened(args.data, args) as (recording, calibration):
         outputs.refuse_early(inputs_of(job, recording), {"json": RESULT}, [CANDIDATE, CORRECTED])
         result, outcome = examine(job, recording, calibration, progress_bar)
     report = outcome.bundle.sealed(outputs.report) if outputs.report else {}
     outputs.write(outcome.record, [outcome.record], report, outcome.inputs)
     print(f"\n{result_table(result)}")
     return EXIT_CODES[result.verdict]
-
-
-def progress_bar(items: Iterator[T], count: int) -> Iterable[T]:
-    """Shown on a terminal only."""
-    return tqdm(items, total=count, unit="frame", leave=False, disable=None)

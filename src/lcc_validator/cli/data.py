@@ -7,12 +7,16 @@ import math
 import sys
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterator
+from typing import Iterable, Iterator, Sequence, TypeVar
+
+from tqdm import tqdm
 
 from lcc_validator.cli.calibration_flags import add_intrinsics_flags
 from lcc_validator.cli.flags import add_settings, settings_from
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.io.recording import KINDS, Recording, Selection, open_recording
+from lcc_validator.io.recording import KINDS, Recording, Selection, open_pooled
+
+T = TypeVar("T")
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, *, several: bool = False, settings: tuple = ()) -> None:
@@ -25,6 +29,8 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, several: bool = False
         help=KINDS,
     )
     add = parser.add_argument_group("recording").add_argument
+    if several:
+        add("--pool", action="store_true", help="take several DATA as one rig, not as a batch")
     add("--calibration", metavar="FILE", default="", help="the calibration (default: the recording's own)")
     add("--image-topic", metavar="TOPIC", default="", help="the camera in a bag that has several")
     add("--cloud-topic", metavar="TOPIC", default="", help="the LiDAR in a bag that has several")
@@ -52,20 +58,31 @@ def selection_from(args: argparse.Namespace) -> Selection:
 
 
 @contextmanager
-def opened(path: Path, args: argparse.Namespace) -> Iterator[tuple[Recording, Calibration]]:
-    """Open a recording and its calibration. Prints what was chosen, and afterwards what was noticed and skipped."""
-    with open_recording(path, settings_from(args), selection_from(args)) as recording:
+def opened(paths: Sequence[Path], args: argparse.Namespace) -> Iterator[tuple[Recording, Calibration]]:
+    """Open a recording, or a pool of them, and its calibration."""
+    with open_pooled(paths, settings_from(args), selection_from(args)) as recording:
         calibration = recording.calibration()
-        count, kind = len(recording), "rectified" if recording.rectified else "raw"
-        print(
-            f"{path}: {count} pair{'s' * (count != 1)} of {recording.image_topic} ({kind}) and {recording.cloud_topic}"
-        )
-        _print_notes(recording.notes)
-        told = len(recording.notes)
-        yield recording, calibration
-        _print_notes(recording.notes[told:])
-        for cause, skipped in recording.skipped.items():
-            print(f"skipped {skipped} frame{'s' * (skipped != 1)}: {cause}", file=sys.stderr)
+        with described(recording):
+            yield recording, calibration
+
+
+@contextmanager
+def described(recording: Recording) -> Iterator[None]:
+    """Print what was chosen, and afterwards what was noticed and skipped."""
+    count, kind = len(recording), "rectified" if recording.rectified else "raw"
+    sensors = f"{recording.image_topic} ({kind}) and {recording.cloud_topic}"
+    print(f"{recording.path}: {count} pair{'s' * (count != 1)} of {sensors}")
+    _print_notes(recording.notes)
+    told = len(recording.notes)
+    yield
+    _print_notes(recording.notes[told:])
+    for cause, skipped in recording.skipped.items():
+        print(f"skipped {skipped} frame{'s' * (skipped != 1)}: {cause}", file=sys.stderr)
+
+
+def progress_bar(items: Iterator[T], count: int) -> Iterable[T]:
+    """Shown on a terminal only."""
+    return tqdm(items, total=count, unit="frame", leave=False, disable=None)
 
 
 def _print_notes(notes: list[str]) -> None:

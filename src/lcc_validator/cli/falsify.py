@@ -7,8 +7,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Mapping
 
-from lcc_validator.cli.check import add_job_arguments, job_from, progress_bar
-from lcc_validator.cli.data import opened
+from lcc_validator.cli.check import add_job_arguments, job_from
+from lcc_validator.cli.data import opened, progress_bar
 from lcc_validator.cli.outputs import Outputs
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.errors import blaming
@@ -36,7 +36,7 @@ def run(args: argparse.Namespace) -> int:
     job, outputs = job_from(args, args.data), Outputs.from_args(args)
     with blaming("--known-bad"):
         declared = declared_error(args.known_bad, job.settings)
-    with opened(job.recording, args) as (recording, calibration):
+    with opened([job.recording], args) as (recording, calibration):
         outputs.refuse_early(inputs_of(job, recording), {"json": _DECISION})
         for folder in [outputs.report / name for name in _TRIALS] if outputs.report else ():
             refuse_foreign(folder, (PAGE, RESULT, CANDIDATE, EVIDENCE, SEAL))

@@ -16,6 +16,7 @@ from lcc_validator.limits import limit_opencv
 # imported, which keeps `lcc --help` quick.
 VERBS = {
     "check": "judge a calibration on all six axes, from a recording alone",
+    "refine": "write a corrected calibration, or find one without a guess",
     "falsify": "test the check on your data: the calibration must pass, and a wrong copy of it fail",
     "verify": "hash a report and its inputs again, and name what changed",
     "overlay": "draw the LiDAR on the images of a recording, with the quick cues",

@@ -52,7 +52,7 @@ def run(args: argparse.Namespace) -> int:
     _check_outputs(args)
     settings = settings_from(args)
     mask = read_mask(settings.image_mask) if settings.image_mask else None
-    with opened(args.data, args) as (recording, calibration):
+    with opened([args.data], args) as (recording, calibration):
         view = View(calibration.for_images(rectified=recording.rectified), settings, mask)
         work = partial(_process, OverlayPipeline(settings.backend, print), view, args)
         inputs = recording.files + [Path(settings.image_mask).expanduser()] * (mask is not None)

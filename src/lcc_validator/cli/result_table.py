@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import textwrap
-from typing import Iterator
+from dataclasses import replace
+from typing import Iterable, Iterator
 
+from lcc_validator.verdict.refinement import Refinement
 from lcc_validator.verdict.result import Axis, Result
 
 _ROW = "{:<6} {:>11} {:>11} {:>11} {:>9}  {}"
+_CHANGE_ROW = "{:<6} {:>12}  {:<9} {:>11}  {:<9} {:>9}"
 _WIDTH = 100
 _MEANINGS = {
     "pass": "the calibration is right within the tolerances",
@@ -21,21 +24,46 @@ def result_table(result: Result) -> str:
     """The six axes, why any is unjudged, the findings, and last the verdict."""
     rows = [_ROW.format("axis", "error", "std", "tolerance", "shift", "status")]
     rows += [_row(name, axis, name in result.asked) for name, axis in result.axes.items()]
-    remarks = [textwrap.fill(remark, _WIDTH, subsequent_indent="  ") for remark in _remarks(result)]
-    return "\n\n".join("\n".join(part) for part in (rows, remarks, [_verdict_line(result)]) if part)
+    return _joined(rows, _remarks(result), _verdict_line(result))
+
+
+def refinement_table(refinement: Refinement) -> str:
+    """The six axes before and after, the findings, and last what was done."""
+    before, rows = refinement.before, []
+    if refinement.after:
+        rows.append(_CHANGE_ROW.format("axis", "before", "", "after", "", "std"))
+    for name, new in refinement.after.items():
+        old = before.axes[name] if refinement.guessed else Axis("", new.unit)
+        readings = (text for axis in (old, new) for text in (_figure(_reading(axis), axis.unit, "+"), axis.status))
+        kept = "  kept as given" * (name in refinement.kept)
+        rows.append(_CHANGE_ROW.format(name, *readings, _figure(new.std, new.unit)) + kept)
+    remarks = _remarks(replace(before, axes=refinement.after or before.axes))
+    outcome = "NOT REFINED" if refinement.calibration is None else "REFINED" if refinement.changed else "UNCHANGED"
+    return _joined(rows, remarks, f"{outcome}: {refinement.reason}")
+
+
+def _joined(rows: list[str], remarks: Iterable[str], last: str) -> str:
+    wrapped = [textwrap.fill(remark, _WIDTH, subsequent_indent="  ") for remark in remarks]
+    return "\n\n".join("\n".join(part) for part in (rows, wrapped, [last]) if part)
 
 
 def _row(name: str, axis: Axis, asked: bool) -> str:
-    def figure(value: float | None, sign: str = "") -> str:
-        if value is None:
-            return "-"
-        return f"{value:{sign}.2f} deg" if axis.unit == "deg" else f"{100 * value:{sign}.1f} cm"
-
-    # An unjudged axis has a reading too, but printed beside the others it would be believed.
-    judged = axis.status != "unjudged"
+    judged, unit = axis.status != "unjudged", axis.unit
     shift = f"{axis.shift_px:.1f} px" if judged else "-"
-    figures = figure(axis.error if judged else None, "+"), figure(axis.std), figure(axis.tolerance if judged else None)
+    tolerance = _figure(axis.tolerance if judged else None, unit)
+    figures = _figure(_reading(axis), unit, "+"), _figure(axis.std, unit), tolerance
     return _ROW.format(name, *figures, shift, axis.status + ("" if asked else " (not asked for)"))
+
+
+def _reading(axis: Axis) -> float | None:
+    """An unjudged axis has a reading too, but printed beside the others it would be believed."""
+    return None if axis.status == "unjudged" else axis.error
+
+
+def _figure(value: float | None, unit: str, sign: str = "") -> str:
+    if value is None:
+        return "-"
+    return f"{value:{sign}.2f} deg" if unit == "deg" else f"{100 * value:{sign}.1f} cm"
 
 
 def _remarks(result: Result) -> Iterator[str]:

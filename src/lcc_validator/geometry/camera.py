@@ -102,3 +102,8 @@ class Calibration:
             return Calibration(replace(self.camera, lens=make_lens("plumb_bob", ())), self.T_camera_lidar)
         turn = rigid(self.rectification.rotation, (0, 0, 0))
         return Calibration(self.rectification.camera, turn @ self.T_camera_lidar)
+
+    def with_extrinsic(self, T_camera_lidar: np.ndarray, *, rectified: bool) -> Calibration:
+        """This calibration, changed so that `for_images` gives that extrinsic."""
+        turn = replace(self, T_camera_lidar=np.eye(4)).for_images(rectified=rectified).T_camera_lidar
+        return replace(self, T_camera_lidar=turn.T @ T_camera_lidar)

@@ -27,8 +27,8 @@ T = TypeVar("T")
 Progress = Callable[[Iterator[T], int], Iterable[T]]
 """Wraps an iterator of known length, as a progress bar does."""
 
-MAX_FRAMES = 50
-_MOST_FRAMES, _STEREO_FRAMES = 200, 16
+MAX_FRAMES, MOST_FRAMES = 50, 200
+_STEREO_FRAMES = 16
 _LOOKED_AT_PER_FRAME = 2
 _PER_VIEW, _PER_ACCUMULATED_VIEW = 12, 3
 _MAX_SCANS, _MAX_ACCUMULATED_POINTS = 60, 1_200_000
@@ -44,8 +44,8 @@ def gather(
     progress: Progress = lambda items, count: items,
 ) -> list[Features]:
     """The features of the most informative frames, in recorded order. The calibration is for the images as they are."""
-    if not 1 <= max_frames <= _MOST_FRAMES:
-        raise InputError(f"the number of frames must lie between 1 and {_MOST_FRAMES}, not {max_frames}")
+    if not 1 <= max_frames <= MOST_FRAMES:
+        raise InputError(f"the number of frames must lie between 1 and {MOST_FRAMES}, not {max_frames}")
     source = _Source(recording, calibration, how)
     with ThreadPoolExecutor(_THREADS, "lcc-gather") as threads:
         pairs = recording.pairs
@@ -82,10 +82,9 @@ class _Source:
 
     def __init__(self, recording: Recording, calibration: Calibration, how: Extraction | None) -> None:
         self.recording, self.calibration, self.how = recording, calibration, how
-        self.trajectory = recording.trajectory()
-        middle = len(recording.clouds) // 2
-        earlier, later = self._cloud(middle - 1), self._cloud(middle)
-        self.fills_in = earlier is not None and later is not None and fills_in(earlier, later)
+        self.trajectories, count = recording.trajectories(), len(recording.clouds)
+        # In a pool, one of these places may be where two recordings meet.
+        self.fills_in = count > 1 and all(map(self._fills_in, {count // 2, max(count // 2 - 1, 1)}))
 
     def glance(self, pair: RecordedPair) -> Glance | None:
         try:
@@ -105,6 +104,10 @@ class _Source:
         with blaming(f"{self.recording.path}: frame {pair.name}"):
             return extract(frame, self.calibration, twist, self.how)
 
+    def _fills_in(self, index: int) -> bool:
+        earlier, later = self._cloud(index - 1), self._cloud(index)
+        return earlier is not None and later is not None and fills_in(earlier, later)
+
     def _twist(self, index: int, cloud: Cloud) -> Twist | None:
         """From recorded poses where there are any, else from the scans before and after."""
         if not self.recording.timed:
@@ -112,7 +115,8 @@ class _Source:
         middle_s = (
             0.0 if cloud.time_s is None or not len(cloud) else float(np.median(np.nan_to_num(cloud.time_s[::50])))
         )
-        twist = self.trajectory.twist_at(cloud.stamp + middle_s) if self.trajectory else None
+        trajectory = self.trajectories[index]
+        twist = trajectory.twist_at(cloud.stamp + middle_s) if trajectory else None
         if twist is not None:
             return twist
         beside = [other for other in (index - 1, index + 1) if 0 <= other < len(self.recording.clouds)]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 import threading
 import time
-from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -14,7 +13,6 @@ import rospy
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.pairing import Pair
-from lcc_validator.geometry.pose import inverted
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.io.calibrations.assembly import NotPublished
 from lcc_validator.io.calibrations.records import Loaded
@@ -94,13 +92,12 @@ class Rig:
         with self._lock:
             if self.view is None or self._loaded is None:
                 raise InputError("there is no calibration yet")
-            in_use, calibration = self.view.calibration.T_camera_lidar, self._loaded.calibration
-            T_raw_used = calibration.T_camera_lidar @ inverted(in_use)  # undoes any rectification
             wanted = self.view.nudged.T_camera_lidar if T_camera_lidar is None else T_camera_lidar
+            calibration = self._loaded.calibration.with_extrinsic(wanted, rectified=self.rectified)
             source = full_path(next(iter(self._loaded.files), "calibration"))
         folder = full_path(Path(rospy.get_param("~save_directory", "") or source.parent))
         target = folder / f"{source.stem}_{datetime.now():%Y%m%d-%H%M%S-%f}.yaml"
-        write_calibration(target, replace(calibration, T_camera_lidar=T_raw_used @ wanted), overwrite=False)
+        write_calibration(target, calibration, overwrite=False)
         return str(target)
 
     @property

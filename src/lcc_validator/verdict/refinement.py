@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Sequence
+from typing import Any
 
 import numpy as np
 
-from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.fine_fit import fine_fit
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, disturbed, from_vector, pose_error
@@ -34,13 +33,25 @@ class Refinement:
     before: Result
     """The verdict on the calibration as given."""
     reason: str
-    calibration: Calibration | None = None
-    """None where nothing can be trusted."""
+    for_images: Calibration | None = None
+    """The new calibration for the images as they are; None where nothing can be trusted."""
     after: dict[str, Axis] = field(default_factory=dict)
     """What a check on the same data reads of the new calibration."""
     kept: tuple[str, ...] = ()
     """The axes that keep the given value because the data cannot pin them."""
     changed: bool = False
+    stored: Calibration | None = None
+    """The given calibration, if it describes raw images while these are rectified."""
+    guessed: bool = True
+    """False where no extrinsic was given, so that `before` is about a stand-in."""
+
+    @property
+    def calibration(self) -> Calibration | None:
+        """What to store."""
+        new, stored = self.for_images, self.stored
+        if new is None or stored is None or new.camera != self.before.calibration.camera:
+            return new
+        return stored.with_extrinsic(new.T_camera_lidar, rectified=True) if self.changed else stored
 
     @property
     def needs_more(self) -> bool:
@@ -57,13 +68,13 @@ class Refinement:
             "reason": self.reason,
             "kept": list(self.kept),
             "T_camera_lidar": None if self.calibration is None else self.calibration.T_camera_lidar.tolist(),
-            "before": self.before.to_json(),
+            "before": self.before.to_json() if self.guessed else None,
             "after": {name: asdict(axis) for name, axis in self.after.items()},
         }
 
 
-def refined(result: Result, features: Sequence[Features], settings: Settings) -> Refinement:
-    """Correct the calibration that a result is about. The features are those of its estimate."""
+def refined(result: Result, settings: Settings) -> Refinement:
+    """Correct the calibration that a result is about."""
     if result.T_camera_lidar is None:
         return Refinement(result, _NOTHING_JUDGED)
     given = corrected(result)
@@ -77,7 +88,7 @@ def refined(result: Result, features: Sequence[Features], settings: Settings) ->
 
     error = _offset(given.T_camera_lidar, result.T_camera_lidar)
     kept = unjudged & ~_better_than_given(result, given, error, settings)
-    pose = _best_pose(result, features, error, kept)
+    pose = _best_pose(result, error, kept)
     assert result.estimate is not None
     gain = Scrutiny(result.estimate).gain(pose, given.T_camera_lidar)
     if gain < MIN_CONTROL:
@@ -97,7 +108,7 @@ def _better_than_given(result: Result, given: Calibration, error: np.ndarray, se
     return usable & (typical_error > _CLEARLY_WORSE * std)
 
 
-def _best_pose(result: Result, features: Sequence[Features], error: np.ndarray, kept: np.ndarray) -> np.ndarray:
+def _best_pose(result: Result, error: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The estimate with the kept axes at the given values, and the others as they are best with those."""
     assert result.estimate is not None and result.covariance is not None and result.T_camera_lidar is not None
     estimate, covariance = result.T_camera_lidar, result.covariance
@@ -105,7 +116,7 @@ def _best_pose(result: Result, features: Sequence[Features], error: np.ndarray, 
     held = kept & (np.abs(error) < 3 * np.sqrt(np.diag(covariance)))
     step = covariance[:, held] @ np.linalg.solve(covariance[held][:, held], error[held])
     start = replace(result.estimate.peaks[:1], poses=_at_offset(estimate, step)[None])
-    fine = fine_fit(result.estimate.evidence, features, start, held)
+    fine = fine_fit(result.estimate.evidence, start, held)
     tolerance = [axis.tolerance for axis in result.axes.values()]
     if fine is not None and (np.abs(pose_error(fine, start.poses[0])) <= tolerance).all():
         step = _offset(fine, estimate)

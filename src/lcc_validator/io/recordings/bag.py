@@ -17,6 +17,7 @@ from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.pairing import Message
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.io.calibrations.assembly import Sensor
+from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.cloud_message import decode_cloud
 from lcc_validator.io.image_message import decode_image
@@ -67,6 +68,9 @@ class Bag(Recording):
 
     def _load_calibration(self) -> Loaded:
         return self._rig.calibration(self.selection, rectified=self.rectified)
+
+    def _published_intrinsics(self) -> Intrinsics:
+        return self._rig.intrinsics(self._rig.camera)
 
     def _sensor(self, topic: str) -> Sensor:
         return Sensor(topic, self._frame_ids[topic])

@@ -17,7 +17,11 @@ from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.pairing import Message, Pair
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
+from lcc_validator.geometry.pose import T_BODY_OPTICAL
+from lcc_validator.io.calibrations.intrinsics import Intrinsics
+from lcc_validator.io.calibrations.loader import load_intrinsics
 from lcc_validator.io.calibrations.records import Loaded
+from lcc_validator.io.document import full_path
 
 T = TypeVar("T")
 
@@ -148,6 +152,14 @@ class Recording(ABC):
             self.notes.append(loaded.origin)
         return loaded.calibration
 
+    def camera_alone(self) -> Calibration:
+        """For want of an extrinsic: the camera, looking forward from the LiDAR's origin."""
+        file = self.selection.intrinsics_file or self.selection.calibration_file
+        intrinsics = load_intrinsics(file, self.selection.camera) if file else self._published_intrinsics()
+        self._used(*([full_path(file)] if file else []))
+        self.notes.append(f"no extrinsic is given, so the mounting is searched for; the camera is {intrinsics.origin}")
+        return intrinsics.with_extrinsic(T_BODY_OPTICAL.T)
+
     def lists_folder(self, folder: Path) -> bool:
         """Whether a picture or cloud written into this folder would become part of the recording."""
         return False
@@ -159,6 +171,13 @@ class Recording(ABC):
     def trajectory(self) -> Trajectory | None:
         """The LiDAR's recorded poses, if there are any."""
         return None
+
+    def trajectories(self) -> list[Trajectory | None]:
+        """For each of `clouds`, the poses that go with it."""
+        return [self.trajectory()] * len(self.clouds)
+
+    def _published_intrinsics(self) -> Intrinsics:
+        raise InputError(f"{self.path}: it does not describe its camera; name a file with --intrinsics")
 
     @abstractmethod
     def _load_calibration(self) -> Loaded: ...

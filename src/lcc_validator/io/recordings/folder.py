@@ -11,7 +11,7 @@ import numpy as np
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.io.calibration_file import read_stereo
-from lcc_validator.io.calibrations.loader import load_calibration
+from lcc_validator.io.calibrations.loader import MissingExtrinsic, load_calibration
 from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.cloud_files import CLOUD_SUFFIXES
 from lcc_validator.io.pictures import IMAGE_SUFFIXES
@@ -44,7 +44,7 @@ class Folder(FileSeries):
     def _load_calibration(self) -> Loaded:
         selection, own = self.selection, self.path / "calibration.yaml"
         if not selection.calibration_file and not own.exists():
-            raise InputError(f"{self.path}: there is no calibration.yaml; name a file with --calibration")
+            raise MissingExtrinsic(f"{self.path}: there is no calibration.yaml; name a file with --calibration")
         file = selection.calibration_file or own
         return load_calibration(file, intrinsics=selection.intrinsics_file, camera=selection.camera)
 

@@ -15,7 +15,7 @@ import numpy as np
 from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.climb import Guesses, climb
 from lcc_validator.alignment.search import Estimate
-from lcc_validator.alignment.sensor_fit import CLOCK, LENS, ZOOM, Fit, SensorFitter, Sensors, varied
+from lcc_validator.alignment.sensor_fit import LENS, ZOOM, Fit, SensorFitter, Sensors, varied
 from lcc_validator.alignment.survey import foothold, in_view
 from lcc_validator.geometry.pose import rigid
 from lcc_validator.verdict.findings.case import Case, convincing
