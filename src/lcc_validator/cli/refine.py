@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
@@ -16,7 +17,6 @@ from lcc_validator.cli.result_table import refinement_table
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.job import Job, inputs_of
-from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.gathering import MAX_FRAMES
 from lcc_validator.io.recording import Recording, calibration_or_camera, open_pooled
@@ -97,7 +97,5 @@ def _picture(recording: Recording, refinement: Refinement) -> bytes:
     assert before.estimate is not None and after is not None
     shown = before.estimate.evidence.richest_frame()
     frame = next(pair for pair in recording.pairs if pair.name == shown.name).frame()
-    fitted = (
-        Calibration(each.camera.fitted_to(frame.size), each.T_camera_lidar) for each in (before.calibration, after)
-    )
-    return bytes(cv2.imencode(".png", before_after(frame, *fitted, twist=shown.twist))[1])
+    old, new = (replace(each, camera=each.camera.fitted_to(frame.size)) for each in (before.calibration, after))
+    return bytes(cv2.imencode(".png", before_after(frame, old, new, shown.twist))[1])
