@@ -19,15 +19,17 @@ from lcc_validator.alignment.line_fits import directions
 from lcc_validator.alignment.neighbours import lengths
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, disturbed
 
-_MAX_EDGES, _FEWEST_MATCHES, _ROUNDS = 40_000, 200, 10
-# Standard deviations of an edge's place: in the image, in the beam's aim, and in range.
-_IMAGE_PX, _AIM_RAD, _RANGE_M = 0.15, math.radians(0.01), 0.02
+_MAX_EDGES, _FEWEST_MATCHES, _ROUNDS = 40_000, 200, 14
+# Standard deviations of an edge's place: in the image, in range, and in the beam's aim, where the data choose one.
+_IMAGE_PX, _RANGE_M, _AIMS_RAD = 0.15, 0.02, np.radians([0.01, 0.02, 0.035, 0.06, 0.1])
+# How far apart edges of one direction lie by chance.
+_CLUTTER_PX = 10.0
 # And by kind of edge, in gaps. A line's place is inferred from points some way off, and its neighbours' errors agree.
 _SPREAD_GAPS = np.array([1.0, 0.7, 6.0]) / math.sqrt(12)
 # In those standard deviations: how far off a match may be, and where Huber's loss turns linear.
 _GATE, _HUBER = 2.5, 1.3
 # The gate starts wider by the search's own error, and narrows with each round.
-_SLACK_RAD, _NARROWING = math.radians(0.1), 0.6
+_SLACK_RAD, _NARROWING = math.radians(0.1), 0.7
 _LEAST_COSINE, _LEAST_COSINE_OFF_LINES = 0.8, 0.5
 # Wide beams make objects look larger than they are, and so does bright paint to both sensors. How much is fitted.
 _GROWTH_RAD, _GROWING = math.radians(0.05), (OUTLINE, SHADE)
@@ -87,8 +89,8 @@ class _Projected:
         self._px_per_rad, self._signed = np.hypot(*per_rad), edges.kind == SHADE
         self._normal, self._on_line = _normals(in_image(self._directions(evidence)), per_rad)
         self._spreads = per_rad * edges.gap_rad * _SPREAD_GAPS[edges.kind], in_image(edges.xyz / range_m * _RANGE_M)
-        blur_rad = np.hypot(_AIM_RAD, evidence.nuisances.scatter_m(evidence.xyz, evidence.drift) / range_m)
-        self._variance = _IMAGE_PX**2 + (blur_rad * self._px_per_rad) ** 2
+        scatter_rad = evidence.nuisances.scatter_m(evidence.xyz, evidence.drift) / range_m
+        self._variance = _IMAGE_PX**2 + (scatter_rad * self._px_per_rad) ** 2
         # Across a wide gap, all the points along a level edge err together.
         crowding = np.maximum(edges.gap_rad / np.quantile(edges.gap_rad, 0.2), 1)
         self._worth = _MATCH_WORTH * FULL_SCALE * np.abs(evidence.weight) / crowding
@@ -104,15 +106,21 @@ class _Projected:
         normal, offset = gradient / np.hypot(*gradient), uv[:, None] - pixel
         cosine, residual_px = _dot(normal, self._normal), (normal * offset).sum(0)
         variance = self._variance + sum(_dot(normal, spread) ** 2 for spread in self._spreads)
-        reach_px = np.sqrt(variance + (slack_rad * self._px_per_rad) ** 2)
+        widest = variance + (_AIMS_RAD[-1] * self._px_per_rad) ** 2
         least = np.where(self._on_line, _LEAST_COSINE, _LEAST_COSINE_OFF_LINES)
-        alike = (np.where(self._signed, cosine, np.abs(cosine)) > least) & (
-            np.hypot(*offset) < 3 * _GATE * reach_px + 1
-        )
-        misses = np.where(alike, np.abs(residual_px) / reach_px, np.inf)
-        best = misses.argmin(0), np.arange(misses.shape[1])
-        huber = (misses[best] < _GATE) * _HUBER / np.maximum(misses[best], _HUBER)
-        return _Matches(normal[:, best[0], best[1]], residual_px[best], self._worth * huber / variance[best])
+        alike = (np.where(self._signed, cosine, np.abs(cosine)) > least) & ((offset**2).sum(0) < 100 * widest)
+        squared = np.where(alike, residual_px**2, np.inf)
+        best = (squared / widest).argmin(0), np.arange(len(least))
+        variance = self._likeliest_variance(squared[best], variance[best]) + (slack_rad * self._px_per_rad) ** 2
+        misses = np.sqrt(squared[best] / variance)
+        huber = (misses < _GATE) * _HUBER / np.maximum(misses, _HUBER)
+        return _Matches(normal[:, best[0], best[1]], residual_px[best], self._worth * huber / variance)
+
+    def _likeliest_variance(self, squared_px: np.ndarray, least: np.ndarray) -> np.ndarray:
+        """With the error of aim that best explains the residuals as a mix of true matches and chance ones."""
+        variances = least + (_AIMS_RAD[:, None] * self._px_per_rad) ** 2
+        odds = _CLUTTER_PX * np.exp(-0.5 * squared_px / variances) / np.sqrt(2 * math.pi * variances)
+        return variances[(np.log1p(odds) @ self._worth).argmax()]
 
     def _directions(self, evidence: Evidence) -> np.ndarray:
         features = evidence.atlas.frames

@@ -16,7 +16,7 @@ from lcc_validator.frames.records import Cloud
 from lcc_validator.frames.sweep import azimuth_from
 
 _FINEST_CELL_RAD = math.radians(0.05)
-_CELLS_PER_SPACING = 3
+_CELLS_PER_SPACING, _CELL_SIZE_STEP = 3, 2 ** (1 / 3)
 _PATCH_RAD = math.radians(3)
 _REACH_RAD = math.radians(3.2)
 _STRIPS = (0, -1, 1, -2, 2)
@@ -75,9 +75,11 @@ def make_scan(cloud: Cloud, viewpoint: np.ndarray, heading_rad: float) -> Scan:
     x, y, z = xyz
     flat_m = np.sqrt(x * x + y * y)
     range_m = np.maximum(np.sqrt(flat_m * flat_m + z * z), np.float32(1e-3))
-    azimuth, elevation = azimuth_from(x, y, heading_rad), np.arctan2(z, flat_m)
-    cell_rad = max(_spacing_rad(azimuth, elevation) / _CELLS_PER_SPACING, _FINEST_CELL_RAD)
-    column, row = (((angle - angle.min()) / cell_rad).astype(np.int32) + max(_STRIPS) for angle in (azimuth, elevation))
+    azimuth, elevation = azimuth_from(x, y, heading_rad) + np.float32(heading_rad), np.arctan2(z, flat_m)
+    # The cells are fixed to the LiDAR and come in few sizes, so that another calibration finds the same edges.
+    finer = max(_spacing_rad(azimuth, elevation) / _CELLS_PER_SPACING / _FINEST_CELL_RAD, 1)
+    cell_rad = _FINEST_CELL_RAD * _CELL_SIZE_STEP ** round(math.log(finer, _CELL_SIZE_STEP))
+    column, row = (_numbered(angle, cell_rad) + max(_STRIPS) for angle in (azimuth, elevation))
     kept = _one_per_cell(row, column, range_m)
     row, column, xyz, range_m = row[kept], column[kept], xyz.take(kept, axis=1), range_m[kept]
     intensity, ring, time_s = (
@@ -91,9 +93,14 @@ def make_scan(cloud: Cloud, viewpoint: np.ndarray, heading_rad: float) -> Scan:
     return Scan(xyz, range_m, intensity, time_s, line, inner, (back, forth), (down, up))
 
 
+def _numbered(angle: np.ndarray, step_rad: float) -> np.ndarray:
+    number = np.floor(angle / step_rad).astype(np.int32)
+    return number - number.min()
+
+
 def _spacing_rad(azimuth: np.ndarray, elevation: np.ndarray) -> float:
     """The side of the square that a typical point has to itself."""
-    column, row = (((angle + 4) / _PATCH_RAD).astype(np.int32) for angle in (azimuth, elevation))
+    column, row = (_numbered(angle, _PATCH_RAD) for angle in (azimuth, elevation))
     patch = row * (column.max() + 1) + column
     return _PATCH_RAD / math.sqrt(np.bincount(patch)[patch].mean())
 

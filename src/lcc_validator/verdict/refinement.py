@@ -17,8 +17,8 @@ from lcc_validator.verdict.result import FORMAT_VERSION, Axis, Result
 from lcc_validator.verdict.rule import CAP_FLOORS, floors
 from lcc_validator.verdict.uncertainty import MIN_CONTROL, Scrutiny
 
-# An unjudged axis is still corrected if the calibration's errors of that kind are this many times its uncertainty.
-_CLEARLY_WORSE = 1.5
+# An unjudged axis is still corrected if its own error, or the typical one of its kind, is so many standard deviations.
+_OWN_ERROR, _TYPICAL_ERROR = 2.0, 1.5
 _UNCHANGED = "no axis that the data can judge is outside its tolerance"
 _CORRECTED = "the fault that was found is put right, and no more was needed"
 _REFINED = "the new pose wins by {:.1f} standard deviations on evidence that it was not fitted to"
@@ -88,9 +88,10 @@ def refined(result: Result, settings: Settings) -> Refinement:
 
     error = _offset(given.T_camera_lidar, result.T_camera_lidar)
     kept = unjudged & ~_better_than_given(result, given, error, settings)
-    pose = _best_pose(result, error, kept)
     assert result.estimate is not None
-    gain = Scrutiny(result.estimate).gain(pose, given.T_camera_lidar)
+    scrutiny = Scrutiny(result.estimate)
+    pose = _best_pose(result, scrutiny, error, kept)
+    gain = scrutiny.gain(pose, given.T_camera_lidar)
     if gain < MIN_CONTROL:
         return Refinement(result, _NO_GAIN)
     after, calibration = axes_of(result, pose, settings), replace(given, T_camera_lidar=pose)
@@ -105,22 +106,20 @@ def _better_than_given(result: Result, given: Calibration, error: np.ndarray, se
     # Where the edges alone would have judged an axis, stereo depth or a doubt about the lens has spoken against them.
     contested = [axis.status != "unjudged" for axis in axes_of(result, given.T_camera_lidar, settings).values()]
     usable = (controls >= MIN_CONTROL) & (2 * std < CAP_FLOORS * floors(settings)) & ~np.array(contested)
-    return usable & (typical_error > _CLEARLY_WORSE * std)
+    return usable & ((np.abs(error) > _OWN_ERROR * std) | (typical_error > _TYPICAL_ERROR * std))
 
 
-def _best_pose(result: Result, error: np.ndarray, kept: np.ndarray) -> np.ndarray:
+def _best_pose(result: Result, scrutiny: Scrutiny, error: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The estimate with the kept axes at the given values, and the others as they are best with those."""
-    assert result.estimate is not None and result.covariance is not None and result.T_camera_lidar is not None
-    estimate, covariance = result.T_camera_lidar, result.covariance
+    assert result.covariance is not None
+    found = scrutiny.estimate
     # A value that the data contradict would only spoil the other axes.
-    held = kept & (np.abs(error) < 3 * np.sqrt(np.diag(covariance)))
-    step = covariance[:, held] @ np.linalg.solve(covariance[held][:, held], error[held])
-    start = replace(result.estimate.peaks[:1], poses=_at_offset(estimate, step)[None])
-    fine = fine_fit(result.estimate.evidence, start, held)
-    tolerance = [axis.tolerance for axis in result.axes.values()]
-    if fine is not None and (np.abs(pose_error(fine, start.poses[0])) <= tolerance).all():
-        step = _offset(fine, estimate)
-    return _at_offset(estimate, np.where(kept, error, step))
+    held = kept & (np.abs(error) < 3 * np.sqrt(np.diag(result.covariance)))
+    start = found.peaks[:1].moved(scrutiny.best_step(error, held)[None])
+    pose, tolerance = fine_fit(found.evidence, start, held), [axis.tolerance for axis in result.axes.values()]
+    if pose is None or (np.abs(pose_error(pose, start.poses[0])) > tolerance).any():
+        pose = start.poses[0]
+    return _at_offset(found.T_camera_lidar, np.where(kept, error, _offset(pose, found.T_camera_lidar)))
 
 
 def _offset(pose: np.ndarray, origin: np.ndarray) -> np.ndarray:

@@ -119,20 +119,19 @@ class Scrutiny:
 
     def gain(self, near: np.ndarray, other: np.ndarray) -> float:
         """How clearly an extrinsic near the estimate beats another, on evidence that was not fitted."""
-        best = self.estimate.peaks[:1]
-        new = self._held_out_scores(self._with_best_sweep(near)[None])[0]
+        best, everything = self.estimate.peaks[:1], np.ones(6, bool)
+        to_near, to_other = (self.best_step(pose_error(pose, best.poses[0]), everything) for pose in (near, other))
         # The other gets whichever sweep suits it better, so that it does not lose for ours.
-        tries = replace(best, poses=other[None]), best.moved(self._with_best_sweep(other)[None])
-        return self.blocks.significance(
-            new - max((edge_scores(self.estimate.evidence, one) for one in tries), key=np.sum)
-        )
+        tries = replace(best, poses=other[None]), best.moved(to_other[None])
+        others = max((edge_scores(self.estimate.evidence, one) for one in tries), key=np.sum)
+        return self.blocks.significance(self._held_out_scores(to_near[None])[0] - others)
 
-    def _with_best_sweep(self, pose: np.ndarray) -> np.ndarray:
-        """The step from the estimate to a pose, with the nuisances following as far as is plausible."""
-        step, fitted = pose_error(pose, self.estimate.T_camera_lidar), self.estimate.peaks.nuisance[0]
-        follow = self._give[6:, :6] @ np.linalg.solve(self._give[:6, :6], step)
+    def best_step(self, error: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """The step (P,) that has this error on the `held` axes and costs least, with a sweep that stays plausible."""
+        at, fitted = np.flatnonzero(held), self.estimate.peaks.nuisance[0]
+        step = self._give[:, at] @ np.linalg.solve(self._give[at][:, at], error[at])
         most = np.maximum(np.abs(fitted), _PLAUSIBLE_UNITS)
-        return np.append(step, (fitted + follow).clip(-most, most) - fitted)
+        return np.append(step[:6], (fitted + step[6:]).clip(-most, most) - fitted)
 
     def _held_out_scores(self, steps: np.ndarray) -> np.ndarray:
         """(K, N): each edge's score at K steps from the fit that was made without its block."""
