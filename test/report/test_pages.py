@@ -102,7 +102,8 @@ def test_close_ups_go_to_outlines_that_the_error_moves_points_across():
     features = drive_features()[0]
     evidence = pool([features], TRUTH)
     on_right = np.nan_to_num(evidence.pixels(TRUTH)[0]) > features.camera.cx
-    features = replace(features, edges=features.edges.select(on_right == evidence.plane % 2))
+    kept = on_right == evidence.plane % 2
+    features = replace(features, edges=features.edges.select(kept), edge_time_s=features.edge_time_s[kept])
     for error, right in (([0, 0, 1, 0, 0, 0], False), ([0, 1, 0, 0, 0, 0], True)):
         boxes = close_ups(features, [off_by(error), RIG.calibration], RIG.size).boxes
         assert [left + width / 2 > RIG.size[0] / 2 for left, _, width, _ in boxes] == [right, right]

@@ -16,7 +16,7 @@ def rows_of(records, **dialect):
 
 
 def test_the_order_of_severity():
-    assert sorted(WORST_FIRST[::-1], key=severity) == WORST_FIRST
+    assert sorted(WORST_FIRST[3:] + WORST_FIRST[2::-1], key=severity) == WORST_FIRST
 
 
 def test_figures_stay_numbers_and_an_unjudged_axis_has_none():

@@ -69,9 +69,9 @@ def _with_full_paths(job: Job) -> Job:
     def full(name: str) -> str:
         return name and str(full_path(name))
 
-    files = {name: full(getattr(job.selection, name)) for name in ("calibration_file", "intrinsics_file")}
-    settings = replace(job.settings, image_mask=full(job.settings.image_mask))
-    return replace(job, selection=replace(job.selection, **files), settings=settings)
+    calibration, intrinsics = full(job.selection.calibration_file), full(job.selection.intrinsics_file)
+    selection = replace(job.selection, calibration_file=calibration, intrinsics_file=intrinsics)
+    return replace(job, selection=selection, settings=replace(job.settings, image_mask=full(job.settings.image_mask)))
 
 
 def _jobs_of(path: Path, template: Job) -> list[Job]:

@@ -102,7 +102,8 @@ def examine(
 def inputs_of(job: Job, recording: Recording) -> list[Path]:
     """The files that a check has read so far, or is sure to."""
     recording.stereo()  # Its files are inputs too.
-    return [full_path(path) for path in (*recording.files, job.settings.image_mask) if path]
+    names: list[Path | str] = [*recording.files, job.settings.image_mask]
+    return [full_path(name) for name in names if name]
 
 
 def file_stamps(paths: Iterable[Path | str]) -> dict[str, list[int]]:

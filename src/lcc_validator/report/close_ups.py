@@ -77,7 +77,7 @@ def _best_boxes(
     height, cell = int(width / ASPECT), width // _CELLS_ACROSS
     if cell < 1 or shift_px > width:  # An error so large is plain in the whole frame.
         return [], 0.0
-    heat = np.zeros((size[1] // cell + 1, size[0] // cell + 1))
+    heat: np.ndarray = np.zeros((size[1] // cell + 1, size[0] // cell + 1))
     np.add.at(heat, tuple((pixels[:, ::-1] // cell).astype(int).T), weight)
     across, down = width // cell, height // cell
     # The root favours edges that are spread over the box to one clump.

@@ -38,7 +38,7 @@ def error_record(message: str) -> Record:
 
 def judged_axes(record: Record) -> dict[str, dict[str, Any]]:
     """The axes that were asked for and could be judged. The readings of others are not to be believed."""
-    axes = record.get("axes", {})
+    axes: dict[str, dict[str, Any]] = record.get("axes", {})
     return {name: axes[name] for name in record.get("asked", axes) if axes[name]["status"] != "unjudged"}
 
 
@@ -56,13 +56,15 @@ def figure(value: float | None, unit: str, sign: str = "") -> str:
     """Degrees, or metres as centimetres."""
     if value is None:
         return "-"
-    return f"{value:{sign}.2f} deg" if unit == "deg" else f"{100 * value:{sign}.1f} cm"
+    # Adding zero turns the -0.0 of rounding into 0.0.
+    return f"{round(value, 2) + 0.0:{sign}.2f} deg" if unit == "deg" else f"{round(100 * value, 1) + 0.0:{sign}.1f} cm"
 
 
 def gist(record: Record, number: Callable[..., str] = figure, cause: Callable[[str], str] = str) -> str:
     """In one line, what stands between a result and `pass`. The functions spell a figure and a finding's code."""
     if record["verdict"] == "error":
-        return str(record["error"])
+        named = f"{record['recording']}: "  # It stands beside the line.
+        return str(record["error"][len(named) :] if record["error"].startswith(named) else record["error"])
     judged = judged_axes(record)
     flagged = sorted((name for name in judged if judged[name]["status"] != "pass"), key=lambda n: -excess(judged[n]))
     parts = [cause(code) for code in dict.fromkeys(finding["code"] for finding in record["findings"])]

@@ -35,7 +35,7 @@ def declared_error(text: str, settings: Settings) -> dict[str, float]:
         match = _TERM.fullmatch(term)
         if not match or match[1] in declared:
             raise InputError(f"{term!r} does not fit; name each axis once, as in {KNOWN_BAD}")
-        at = AXES.index(*named_axes(match[1]))
+        at = AXES.index(named_axes(match[1])[0])
         unit, size = UNITS[at], float(match[2]) / (100 if match[3] == "cm" else 1)
         if match[3] and (match[3] == "deg") != (unit == "deg"):
             raise InputError(f"{match[1]} is not measured in {match[3]}")
