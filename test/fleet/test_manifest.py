@@ -51,6 +51,11 @@ def test_further_columns(tmp_path):
     assert read_manifest(tmp_path / "fleet.csv", TEMPLATE)[1] == ["driver"]
 
 
+def test_names_and_times_as_spreadsheets_write_them(tmp_path):
+    (job,) = jobs_of(tmp_path, "robot,recording,recorded_at\nrover\N{NO-BREAK SPACE}1,a.bag,2024/3/1 6:05")
+    assert (job.robot, job.recorded_at) == ("rover 1", "2024-03-01T06:05:00Z")
+
+
 def test_a_pattern_gives_each_match_and_never_nothing(tmp_path):
     folder = tmp_path / "logs [old]"
     folder.mkdir()

@@ -194,6 +194,8 @@ def _value(name: str, text: str, base: Path) -> Any:
         raise InputError(f"{name} runs over several lines; is a closing quote missing?")
     if name in _PATHS:
         return str(_path(text, base))
+    if name == "robot":
+        return " ".join(text.split())  # A pasted no-break space would make a second robot of it.
     if name == "recorded_at":
         return _time(text)
     if name not in _NUMBERS:
@@ -205,8 +207,10 @@ def _value(name: str, text: str, base: Path) -> Any:
 
 
 def _time(text: str) -> str:
+    """Only with the year first, where day and month cannot be mixed up. Spreadsheets write 2024/3/1 6:05."""
+    padded = re.sub(r"(?<![\d.])\d(?!\d)", r"0\g<0>", text.replace("/", "-"))
     try:
-        time = datetime.fromisoformat(re.sub(r"\s*(Z|UTC)$", "+00:00", text))
+        time = datetime.fromisoformat(re.sub(r"\s*(Z|UTC)$", "+00:00", padded))
         return iso_time((time if time.tzinfo else time.replace(tzinfo=timezone.utc)).timestamp())
     except (ValueError, OverflowError):
         raise InputError(f"recorded_at is {text!r}; write it as 2024-03-31 or 2024-03-31 22:15") from None
