@@ -173,3 +173,5 @@ def test_a_trend_is_on_a_scale_of_time_and_leaves_out_what_is_unjudged():
     rotation, _ = trends([record(recorded_at=f"2024-03-0{day}T00:00:00Z", **reading) for day, reading in days])
     assert [x for x, _, _ in rotation.lines["roll"]] == [0, 0.25, 1] and rotation.reach == 1
     assert [y for _, y, _ in rotation.lines["yaw"]] == pytest.approx([0.5, 0.1])
+    rotation, _ = trends([record(yaw=0.8), record(yaw=70)])
+    assert [y for _, y, _ in rotation.lines["yaw"]] == pytest.approx([0.9, 1])

@@ -27,7 +27,7 @@ _WHOLE_PX = 1200
 _CLOSE_UP_SIZE = (_WHOLE_PX // 2, round(_WHOLE_PX / 2 / ASPECT))
 _LOOKED_AT = 6
 _SPARSE_POINTS = 60_000
-_DOT_PX, _SPARSE_DOT_PX, _EDGE_DOT_PX = 2, 3, 7
+_DOT_PX, _EDGE_DOT_PX = 2, 7
 _GAP_PX = 8
 
 
@@ -79,7 +79,9 @@ def compare(recording: Recording, calibrations: Sequence[Calibration], count: in
 def _comparison(frame: Frame, places: CloseUps, calibrations: Sequence[Calibration]) -> Comparison:
     scale = _WHOLE_PX / max(frame.size)
     size = max(round(frame.size[0] * scale), 1), max(round(frame.size[1] * scale), 1)
-    dots = _dots(places.edges, calibrations[-1], _SPARSE_DOT_PX if len(frame.cloud) < _SPARSE_POINTS else _DOT_PX)
+    # A tall picture is shown smaller than a wide one, and a sparse cloud is easily overlooked.
+    dot_px = _DOT_PX + (2 * size[1] > size[0]) + (len(frame.cloud) < _SPARSE_POINTS)
+    dots = _dots(places.edges, calibrations[-1], dot_px)
     whole = _pane(frame, calibrations, (0, 0, *frame.size), size, dots)
     outlines, edge_dots = Frame(_muted(frame.image), Cloud(places.edges)), replace(dots, point_size=_EDGE_DOT_PX)
     near = [_pane(outlines, calibrations, box, _CLOSE_UP_SIZE, edge_dots) for box in places.boxes]

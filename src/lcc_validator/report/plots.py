@@ -15,7 +15,7 @@ from lcc_validator.verdict.curves import score_curves
 from lcc_validator.verdict.result import Result
 
 _LEAST_REACH = {"deg": 2.0, "m": 0.4}
-# A peak that is drawn any narrower would fall between two steps.
+# A greater error is marked at the edge of a plot, whose scale would otherwise flatten all the rest.
 _MOST_REACH = {"deg": 12.0, "m": 1.0}
 _HEADROOM = 1.15
 
@@ -77,13 +77,15 @@ def _trend(records: list[Record], across: list[float], names: Sequence[str], end
     axes = [record["axes"][name] for name in names for _, record in marks[name]]
     if not axes:
         return None
-    tolerance = min(axis["tolerance"] for axis in axes)
-    reach = _round_up(max(2 * tolerance, *(_HEADROOM * abs(axis["error"]) for axis in axes)))
-    lines = {
-        name: [(x, 0.5 + record["axes"][name]["error"] / (2 * reach), record) for x, record in marks[name]]
-        for name in names
-    }
-    return Trend(axes[0]["unit"], reach, tolerance, lines, ends)
+    unit, tolerance = axes[0]["unit"], min(axis["tolerance"] for axis in axes)
+    sizes = [abs(axis["error"]) for axis in axes if abs(axis["error"]) < _MOST_REACH[unit]]
+    reach = _round_up(max([2 * tolerance, *(_HEADROOM * size for size in sizes)]))
+
+    def height(record: Record, name: str) -> float:
+        return float(np.clip(0.5 + record["axes"][name]["error"] / (2 * reach), 0, 1))
+
+    lines = {name: [(x, height(record, name), record) for x, record in marks[name]] for name in names}
+    return Trend(unit, reach, tolerance, lines, ends)
 
 
 def _round_up(value: float) -> float:
