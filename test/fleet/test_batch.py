@@ -36,10 +36,10 @@ def verdicts(path="out.json"):
 def job_processes(parent):
     import psutil
 
-    processes = psutil.process_iter(["ppid", "cmdline"])
-    return [
-        p for p in processes if p.info["ppid"] == parent.pid and "fleet.worker" in " ".join(p.info["cmdline"] or ())
-    ]
+    try:
+        return [child for child in psutil.Process(parent.pid).children() if "fleet.worker" in " ".join(child.cmdline())]
+    except psutil.NoSuchProcess:  # One ended meanwhile, and the caller asks again.
+        return []
 
 
 def test_a_manifest_gives_every_output_and_resumes(capsys):
@@ -107,6 +107,7 @@ def test_a_killed_process_is_tried_again_and_costs_no_other_its_result(kills, fi
         for _ in range(kills):
             killed.extend(wait_for(lambda: [process for process in job_processes(check) if process not in killed]))
             killed[-1].kill()
+        check.communicate()
     # A second attempt waits its turn, so three kills are two for the first recording and one for the second.
     assert verdicts() == [first, "inconclusive"]
     assert ("killed by signal 9" in Path("out.json").read_text()) == (first == "error")
@@ -123,7 +124,7 @@ def test_a_killed_batch_leaves_no_process_and_resumes(how, capsys):
     Path("fleet.csv").write_text(f"recording,calibration\n{names[0]},\n{names[1]},never.yaml\n")
     with start_check("fleet.csv", "--jobs", 2, "--json", "out.json") as check:
         await_progress(check, 1)
-        (hanging,) = job_processes(check)
+        (hanging,) = wait_for(lambda: job_processes(check))
         check.send_signal(how)
 
     def ended():
