@@ -55,7 +55,7 @@ def before_after(frame: Frame, before: Calibration, after: Calibration, twist: T
 
     The calibrations are for the images as they are, and `twist` is the LiDAR's motion.
     """
-    pair = _fitted([before, after], frame)
+    pair = [before, after]
     shown = _comparison(frame, close_ups(extract(frame, after, twist), pair, frame.size), pair)
     return np.hstack([_column(shown, at, label) for at, label in enumerate(("before", "after"))])
 
@@ -71,14 +71,9 @@ def compare(recording: Recording, calibrations: Sequence[Calibration], count: in
         return []
     pairs = {pair.name: pair for pair in few.pairs}
     frames = [(frame, found) for found in features if (frame := few.frame(pairs[found.name]))]
-    places = [(frame, close_ups(found, _fitted(calibrations, frame), frame.size)) for frame, found in frames]
+    places = [(frame, close_ups(found, calibrations, frame.size)) for frame, found in frames]
     places.sort(key=lambda place: -place[1].telling)
-    return [_comparison(frame, found, _fitted(calibrations, frame)) for frame, found in places[:count]]
-
-
-def _fitted(calibrations: Sequence[Calibration], frame: Frame) -> list[Calibration]:
-    """A calibration may be for the images at another scale."""
-    return [Calibration(each.camera.fitted_to(frame.size), each.T_camera_lidar) for each in calibrations]
+    return [_comparison(frame, found, calibrations) for frame, found in places[:count]]
 
 
 def _comparison(frame: Frame, places: CloseUps, calibrations: Sequence[Calibration]) -> Comparison:
