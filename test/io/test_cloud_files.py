@@ -93,7 +93,7 @@ def test_pypcd4_reads_ours_and_we_read_its(tmp_path, storage):
         ("a.pcd", PCD.replace("ascii", "zip"), "DATA is 'zip'"),
         ("a.pcd", PCD.replace("x y z", "x y w"), "needs the fields x, y and z"),
         ("a.pcd", PCD.replace("COUNT 1 1", "COUNT 1"), "differ in length"),
-        ("a.pcd", PCD.replace("SIZE 4 4", "SIZE 3 4"), "malformed"),
+        ("a.pcd", PCD.replace("SIZE 4 4", "SIZE 3 4"), "an impossible TYPE"),
         ("a.pcd", PCD.replace("1.5", "1,5"), "a line is not 6 numbers"),
         ("a.pcd", PCD.replace(" 0 0 7", " 0 7").replace(" 0 0 9", " 0 9"), "5 numbers instead of 6"),
         ("a.ply", PLY.replace("double", "quad"), "plain numbers"),

@@ -107,6 +107,15 @@ def test_missing_returns_with_no_time_do_not_disturb_the_others():
     assert len(cloud) == 265 and 0 <= cloud.time_s.min() < cloud.time_s.max() <= 0.1
 
 
+def test_a_stray_time_is_unknown_and_a_ring_of_other_numbers_is_dropped():
+    records = np.ones(5000, point_type("x:f4@0 y:f4@4 z:f4@8 ring:f4@12 time:f4@16", 20))
+    records["time"] = np.linspace(0, 0.1, len(records))
+    assert decoded(records).ring is not None
+    records["time"][1], records["ring"][1] = 1e9, np.nan
+    cloud = decoded(records)
+    assert cloud.ring is None and np.flatnonzero(np.isnan(cloud.time_s)).tolist() == [1]
+
+
 def test_reflectivity_stands_in_for_an_empty_intensity():
     records = driver_points("ouster", XYZ, EPOCH_S, intensity=0)
     records["reflectivity"] = 9

@@ -1,72 +1,32 @@
-"""Files and messages damaged at random give a result or one line. LCC_FUZZ=20 tries twenty times as many."""
+"""Files and messages damaged at random give a result or one line."""
 
-import os
-import random
 import re
-import tracemalloc
+from dataclasses import replace
 
 import cv2
 import numpy as np
 import pytest
 
 from lcc_validator.cli.main import main
-from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Cloud
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.calibrations.loader import load_calibration
 from lcc_validator.io.cloud_files import read_cloud, write_cloud
 from lcc_validator.io.cloud_message import decode_cloud
+from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.io.image_message import decode_image
 from lcc_validator.io.pictures import as_bgr, decode_picture
 from lcc_validator.io.recording import open_recording
 from lcc_validator.io.ros1_wire import IMAGE_TYPES, Cursor, read_message
 from lcc_validator.io.ros2_wire import CdrCursor
+from lcc_validator.sim.rig import Rig
 from support.bags import CALIBRATION, picture, points, rig, sensors, write_bag, write_set
+from support.damage import EFFORT, fuzz, fuzz_file
 from support.messages import DRIVERS, EPOCH_S, Messages, driver_points
 
-_EFFORT = int(os.environ.get("LCC_FUZZ", "1"))
-_WORDS = [b"", b"0", b"-1", b"1e308", b"1e-320", b"nan", b"inf", b"65535", b"49999999", b"9" * 30, b"9" * 5000, b"[", b","]
-_INTEGERS = [0, 1, 2, 255, 65535, 2**24, 2**31 - 1, 2**31, 2**32 - 1, 0x7FC00000, 0x7F800000, 0x7F7FFFFF]
-
-
-def damaged(data, generator):
-    """What disks, interrupted copies and editors do, more often to the start, where the headers are."""
-    at = generator.randrange(min(len(data), generator.choice([64, 400, len(data), len(data)])))
-    size = generator.choice([1, 4, 32, 512])
-    word = generator.choice(list(re.finditer(rb"[\w.+-]+", data[:2000])))
-    return generator.choice(
-        [
-            data[:at],
-            data[:at] + data[at + size :],
-            data[: at + size] + data[at:],
-            data[:at] + bytes(size) + data[at + size :],
-            data[:at] + bytes([data[at] ^ 1 << generator.randrange(8)]) + data[at + 1 :],
-            data[:at] + generator.choice(_INTEGERS).to_bytes(4, "little") + data[at + 4 :],
-            data[: word.start()] + generator.choice(_WORDS) + data[word.end() :],
-        ]
-    )
-
-
-def fuzz(read, data, rounds, max_bytes=50e6):
-    read(data)
-    tracemalloc.start()
-    try:
-        for seed in range(rounds * _EFFORT):
-            try:
-                read(damaged(data, random.Random(seed)))
-            except InputError as error:
-                assert len(str(error).splitlines()) == 1 and len(str(error)) < 1000, seed
-            assert tracemalloc.get_traced_memory()[1] < max_bytes, seed
-    finally:
-        tracemalloc.stop()
-
-
-def fuzz_file(read, path, rounds, **limits):
-    def rewritten(data):
-        path.write_bytes(data)
-        read()
-
-    fuzz(rewritten, path.read_bytes(), rounds, **limits)
+SMALL_RIG = Rig(lidar="spin32", motion="standing", size=(320, 180))
+# NumPy warns of it when intensities are near the largest float, and goes on.
+_SUMS_OVERFLOW = pytest.mark.filterwarnings("ignore:(overflow|invalid value) encountered")
 
 
 @pytest.mark.parametrize("ros", [1, 2])
@@ -137,16 +97,22 @@ def test_times(tmp_path):
 )
 def test_bags(tmp_path, ros, storage, compression):
     messages = Messages(ros)
-    poses = [(EPOCH_S + n / 10, "/odom", messages.odometry("odom", "base", np.eye(4), EPOCH_S + n / 10)) for n in (0, 1)]
+    poses = [
+        (EPOCH_S + n / 10, "/odom", messages.odometry("odom", "base", np.eye(4), EPOCH_S + n / 10)) for n in (0, 1)
+    ]
     small = [(at, topic, message) for at, topic, message in sensors(messages, 2) if topic == "/points"]
     small += [(at, "/camera/image_raw", messages.image(picture(0)[:4, :4], stamp=at)) for at, _, _ in small]
-    bag = write_bag(tmp_path / ("a" if storage else "a.bag"), messages, small + poses + rig(messages), storage, compression)
+    bag = write_bag(
+        tmp_path / ("a" if storage else "a.bag"), messages, small + poses + rig(messages), storage, compression
+    )
     # rosbags reserves what a damaged length asks for, but never touches it.
     fuzz_file(lambda: read_all(bag), next(bag.glob("a.*")) if storage else bag, 25, max_bytes=np.inf)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("file", ["calibration.yaml", "times.txt", "clouds/000001.bin"])
+@pytest.mark.parametrize(
+    "file", ["calibration.yaml", "times.txt", pytest.param("clouds/000001.bin", marks=_SUMS_OVERFLOW)]
+)
 def test_no_command_crashes_on_what_the_readers_let_through(tmp_path, file):
     def run():
         assert main(["overlay", str(folder), "--output", str(tmp_path / "pictures")]) in (0, 2)
@@ -154,3 +120,21 @@ def test_no_command_crashes_on_what_the_readers_let_through(tmp_path, file):
 
     folder = write_set(tmp_path / "set", 2)
     fuzz_file(run, folder / file, 5, max_bytes=500e6)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("field", ["xyz", pytest.param("intensity", marks=_SUMS_OVERFLOW), "ring", "time_s"])
+def test_wild_values_in_a_cloud_are_drawn_and_judged_without_a_crash(tmp_path, field):
+    """A decoder cannot refuse these: each is a number of the field's type."""
+    frame = SMALL_RIG.frame()
+    for seed in range(2 * EFFORT):
+        generator = np.random.default_rng(seed)
+        values = np.array(getattr(frame.cloud, field), np.float32)
+        wild = generator.choice([np.nan, np.inf, -np.inf, 3e38, -3e38, 1e19, 1e9, -1, 0, 1e-40], 2)
+        hit = generator.random(values.shape) < [0.001, 0.3, 1][seed % 3]
+        values[hit] = generator.choice(wild, hit.sum())
+        frames = [replace(frame, cloud=replace(frame.cloud, **{field: values}))]
+        write_folder(folder := tmp_path / str(seed), frames, SMALL_RIG.calibration)
+
+        assert main(["overlay", str(folder), "--color-by", "intensity", "--output", str(tmp_path / "out")]) == 0, seed
+        assert main(["check", str(folder)]) in (0, 3, 4), seed

@@ -1,19 +1,22 @@
 """Starting, stopping, the services, and what the node says when things go wrong."""
 
+import json
 import os
 import shlex
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
+import cv2
 import pytest
 import rospy
 from sensor_msgs.msg import Image
 
 from lcc_validator.geometry.pose import pose_error
-from lcc_validator.io.calibration_file import read_calibration
-from support.live import cloud_message, drain, image_message, until
+from lcc_validator.io.calibration_file import read_calibration, write_calibration
+from support.live import PATIENCE_S, cloud_message, drain, image_message, until
 
 pytestmark = pytest.mark.ros
 
@@ -146,15 +149,19 @@ def test_malformed_messages_are_named_and_survived(launch, scene):
     assert node.show(scene)[1]["valid_projections"] > 3000
 
 
-def test_under_overload_old_frames_are_dropped(launch, scene):
-    node = launch().ready()
-    heavy = {"enable_accumulation": True, "accumulation_frames": 40, "accumulation_max_points": 10_000_000}
+def test_under_overload_old_frames_are_dropped(launch, rig, scene, tmp_path):
+    camera, scene = rig.calibration.camera, replace(scene, image=cv2.resize(scene.image, (1920, 1080)))
+    write_calibration(tmp_path / "1080p.yaml", replace(rig.calibration, camera=camera.resized(scene.size)))
+    node = launch(calibration=tmp_path / "1080p.yaml").ready()
+    heavy = {"enable_accumulation": True, "accumulation_frames": 100, "accumulation_max_points": 10_000_000}
     node.configure(**heavy, accumulation_time_sec=10.0, remove_hidden_points=True, render_rate_hz=240.0)
-    for index in range(300):
-        node.send(scene, stamp=100 + index / 200)
-        time.sleep(0.003)
-    time.sleep(0.5)
-    answered = len(drain(node.infos))
-    node.show(scene)
-    values = {item.key: item.value for item in node.status().values}
-    assert int(values["dropped_pairs"]) > 100 and answered + int(values["dropped_pairs"]) <= int(values["pairs"])
+    for index in range(150):
+        last = node.send(scene, stamp=100 + index / 30)
+        time.sleep(0.005)
+    stamps = [json.loads(info.data)["timestamp"] for info in drain(node.infos)]
+    in_time = len(stamps)
+    while not stamps or stamps[-1] < last - 1e-6:
+        stamps.append(json.loads(node.infos.get(timeout=PATIENCE_S).data)["timestamp"])
+    values = {item.key: int(item.value) for item in node.status().values if item.key.endswith("pairs")}
+    assert len(stamps) - in_time <= 10  # the test's own queue, and what the sockets hold
+    assert 0 < values["dropped_pairs"] <= values["pairs"] - len(stamps)

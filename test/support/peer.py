@@ -18,7 +18,7 @@ def sense(topic, state):
     with open(state["messages"], "rb") as file:
         variants = pickle.load(file)[topic]
     publisher = rospy.Publisher(topic, type(variants["plain"][0]), queue_size=1, tcp_nodelay=True)
-    print(flush=True)
+    os.write(1, b"\n")
     while not rospy.is_shutdown():
         beat = int(time.time() * state["rate_hz"]) + 1
         due_s = beat / state["rate_hz"]
@@ -36,7 +36,7 @@ def view():
     rospy.Subscriber("diagnostics", rospy.AnyMsg)
     rospy.Subscriber("validator/fused_image", rospy.AnyMsg, lambda _: seen.set())
     seen.wait()
-    print(flush=True)
+    os.write(1, b"\n")
     rospy.spin()
 
 

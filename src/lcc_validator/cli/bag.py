@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import os
 import sys
 from pathlib import Path
 from typing import Any, Collection, Iterable
@@ -18,6 +17,7 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.bag_writer import CLOUD_TOPIC, IMAGE_TOPIC, write_bag
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.io.recording import Recording, open_recording
+from lcc_validator.report.writing import refuse_early
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -49,12 +49,10 @@ def with_progress(frames: Iterable[Frame], count: int) -> Iterable[Frame]:
 
 def refuse_taken(bag: Path, *, force: bool, inputs: Collection[Path] = ()) -> None:
     """Stop before any work if the bag, or the calibration beside it, would replace something that it may not."""
-    for path in filter(os.path.exists, (bag, bag.with_suffix(".yaml"))):
-        if path.is_dir():
-            raise InputError(f"{path}: is a folder")
-        if any(path.samefile(source) for source in inputs):
-            raise InputError(f"{path}: is an input; choose another name for the bag")
-        if not force:
+    targets = [bag, bag.with_suffix(".yaml")]
+    refuse_early(targets, inputs)
+    for path in targets:
+        if path.exists() and not force:
             raise InputError(f"{path}: exists already; --force replaces it")
 
 

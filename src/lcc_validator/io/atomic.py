@@ -13,18 +13,25 @@ from lcc_validator.errors import InputError
 
 @contextmanager
 def atomic_path(target: Path, *, overwrite: bool = True) -> Iterator[Path]:
-    """Yield a scratch path with the target's name; what is written there becomes the target on success."""
+    """Yield a scratch path with the target's name; the file or folder made there becomes the target on success."""
     try:
         with tempfile.TemporaryDirectory(prefix=".lcc-", dir=target.parent) as folder:
             scratch = Path(folder, target.name)
             yield scratch
             if not overwrite and os.path.lexists(target):
                 raise InputError(f"{target}: exists already")
-            with open(scratch, "rb") as written:
-                os.fsync(written.fileno())
+            _sync(scratch)
             os.replace(scratch, target)
     except OSError as error:
         raise InputError(f"{target}: cannot be written: {error.strerror or error}") from error
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)  # `open` refuses a folder.
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
 
 
 def write_text(target: Path, text: str, *, overwrite: bool = True) -> None:

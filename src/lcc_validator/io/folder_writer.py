@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tempfile
 from pathlib import Path
 from typing import Iterable
 
@@ -12,8 +11,10 @@ import numpy as np
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration, Camera
+from lcc_validator.io.atomic import atomic_path
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.io.cloud_files import write_cloud
+from lcc_validator.io.pictures import write_image
 
 
 def write_folder(
@@ -31,14 +32,12 @@ def write_folder(
         target = path.resolve()
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise InputError("exists already and is not an empty folder")
-        with tempfile.TemporaryDirectory(prefix=".lcc-", dir=target.parent) as parent:
-            scratch = Path(parent, "set")
-            count = _fill(scratch, frames, stereo is not None)
-            if calibration:
-                write_calibration(scratch / "calibration.yaml", calibration)
-            if stereo:
-                (scratch / "stereo.yaml").write_text(_stereo_text(*stereo))
-            scratch.replace(target)
+    with atomic_path(target) as scratch, blaming(path):
+        count = _fill(scratch, frames, stereo is not None)
+        if calibration:
+            write_calibration(scratch / "calibration.yaml", calibration)
+        if stereo:
+            (scratch / "stereo.yaml").write_text(_stereo_text(*stereo))
     return count
 
 
@@ -60,7 +59,7 @@ def _fill(folder: Path, frames: Iterable[Frame], stereo: bool) -> int:
 
 def _write_png(path: Path, bgr: np.ndarray) -> None:
     path.parent.mkdir(exist_ok=True)
-    path.write_bytes(cv2.imencode(".png", bgr)[1].tobytes())
+    write_image(path, bgr)
 
 
 def _stereo_text(camera: Camera, T_right_left: np.ndarray) -> str:

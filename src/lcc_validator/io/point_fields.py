@@ -67,6 +67,8 @@ def _ring(columns: Mapping[str, np.ndarray]) -> np.ndarray | None:
     column = next((columns[name] for name in _RING_NAMES if name in columns), None)
     if column is None or (column.size and column[0] > _MAX_RING):
         return None
+    if column.dtype.kind == "f" and not (np.clip(column, 0, _MAX_RING) == column).all():
+        return None
     return _native(column)
 
 

@@ -8,6 +8,8 @@ _UNITS_S = (1.0, 1e-3, 1e-6, 1e-9)
 # No scan lasts longer. As units are 1000 apart, this tells the unit of any scan that lasts over 5 ms.
 _LONGEST_SCAN_S = 5.0
 _SAMPLE_SIZE = 1009
+# A time this far off, which the sample missed, becomes NaN. Else one point would make a sweep look like a merged cloud.
+_STRAY_S = 4 * _LONGEST_SCAN_S
 
 
 def seconds_after(stamp: float | None, values: np.ndarray, name: str) -> np.ndarray | None:
@@ -23,16 +25,21 @@ def seconds_after(stamp: float | None, values: np.ndarray, name: str) -> np.ndar
         convention = _convention(stamp, measured, name) if measured.size else None
         if convention is None:
             return None
-        unit_s, origin = convention
-        if origin == 0 and unit_s == 1:
-            return values.astype(np.float32, copy=False)
-        seconds = np.empty(values.shape, np.float32)
-        if origin == 0:
-            return np.multiply(values, np.float32(unit_s), out=seconds, dtype=np.float32, casting="unsafe")
-        np.subtract(values, origin, out=seconds, dtype=np.float64, casting="unsafe")
-        if unit_s != 1:
-            seconds *= np.float32(unit_s)
-        return seconds
+        seconds = _in_seconds(values, *convention)
+        stray = np.abs(seconds) > _STRAY_S
+        return np.where(stray, np.float32(np.nan), seconds) if stray.any() else seconds
+
+
+def _in_seconds(values: np.ndarray, unit_s: float, origin: float) -> np.ndarray:
+    if origin == 0 and unit_s == 1:
+        return values.astype(np.float32, copy=False)
+    seconds = np.empty(values.shape, np.float32)
+    if origin == 0:
+        return np.multiply(values, np.float32(unit_s), out=seconds, dtype=np.float32, casting="unsafe")
+    np.subtract(values, origin, out=seconds, dtype=np.float64, casting="unsafe")
+    if unit_s != 1:
+        seconds *= np.float32(unit_s)
+    return seconds
 
 
 def _convention(stamp: float | None, measured: np.ndarray, name: str) -> tuple[float, float] | None:

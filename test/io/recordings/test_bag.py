@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import cv2
@@ -156,7 +157,7 @@ def test_bad_messages_are_skipped_and_counted(tmp_path):
         ),
         (lambda data: b"", "not a readable bag"),
         (lambda data: b"\xff\xd8" + data, "not a readable bag"),
-        (lambda data: data[:5000] + bytes(300) + data[5300:], "not a readable bag"),
+        (lambda data: data[:5000] + bytes(300) + data[5300:], "a damaged stretch"),
     ],
 )
 def test_a_damaged_ros1_bag_is_refused(tmp_path, spoil, cause):
@@ -164,6 +165,20 @@ def test_a_damaged_ros1_bag_is_refused(tmp_path, spoil, cause):
     path.write_bytes(spoil(path.read_bytes()))
     with pytest.raises(InputError, match=f"a.bag: .*{cause}"):
         open_recording(path)
+
+
+@pytest.mark.parametrize(("chunk", "left"), [(0, range(2, 8)), (2, [0, 1, 2, 3, 6, 7]), (3, range(6))])
+def test_a_damaged_chunk_costs_only_its_own_frames(tmp_path, chunk, left):
+    megabyte = ROS1.compressed(bytes(1 << 20), "png")  # ends a chunk
+    events = sensors(ROS1, 8) + [(EPOCH_S + 0.15 + 0.2 * number, "/other", megabyte) for number in range(4)]
+    path = write_bag(tmp_path / "a.bag", ROS1, events, compression="lz4")
+    data = bytearray(path.read_bytes())
+    at = [found.start() for found in re.finditer(b"\x04\x22\x4d\x18", data)][chunk]  # LZ4's magic number
+    data[at : at + 300] = bytes(300)
+    path.write_bytes(data)
+    with open_recording(path, selection=Selection(image_topic=IMAGE)) as recording:
+        assert [numbers_of(frame) for frame in recording.frames()] == same(left)
+    assert ["a damaged stretch" in cause for cause in recording.skipped.elements()] == [True]
 
 
 @pytest.mark.parametrize("storage", ["sqlite3", pytest.param("mcap", marks=NEWER)])

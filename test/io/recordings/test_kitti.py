@@ -6,6 +6,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.geometry.pose import from_vector
 from lcc_validator.io.recording import Selection, open_recording
 from support.bags import T_CAMERA_LIDAR, K, numbers_of, picture, points
+from support.damage import fuzz_file
 
 DRIVE = "formats/kitti_raw/2011_09_26/2011_09_26_drive_0005_sync"
 
@@ -57,15 +58,19 @@ def test_an_extract_drive_pairs_by_stamp(tmp_path):
     assert [numbers_of(frame) for frame in recording.frames()] == [(2, 0), (3, 1), (4, 2)] and not recording.rectified
 
 
-def test_oxts_gives_the_lidars_poses(tmp_path):
-    drive = raw_drive(tmp_path, "sync", range(2), [0, 0.1])
-    (tmp_path / "calib_imu_to_velo.txt").write_text(f"calib_time: today\nR: {words(np.eye(3))}\nT: -1 0 0\n")
+def drive_with_oxts(root, kind="sync"):
+    drive = raw_drive(root, kind, range(2), [0, 0.1])
+    (root / "calib_imu_to_velo.txt").write_text(f"calib_time: today\nR: {words(np.eye(3))}\nT: -1 0 0\n")
     (drive / "oxts/data").mkdir(parents=True)
     write_stamps(drive / "oxts", [0, 0.1])
     # The second record is 1e-5 degrees further north and east, facing north with the nose 0.1 rad down.
     for number, record in enumerate([(60, 8, 100, 0, 0, 0), (60.00001, 8.00001, 101, 0, 0.1, np.pi / 2)]):
         (drive / f"oxts/data/{number:010d}.txt").write_text(words([*record, *[0] * 24]))
-    positions = open_recording(drive).trajectory().T_world_lidar[:, :3, 3]
+    return drive
+
+
+def test_oxts_gives_the_lidars_poses(tmp_path):
+    positions = open_recording(drive_with_oxts(tmp_path)).trajectory().T_world_lidar[:, :3, 3]
     assert np.allclose(positions, [[1, 0, 0], [0.5566, 1.1132 + np.cos(0.1), 1 - np.sin(0.1)]], atol=1e-3)
 
 
@@ -81,6 +86,34 @@ def test_oxts_gives_the_lidars_poses(tmp_path):
 def test_a_drive_that_cannot_serve_says_why(tmp_path, seconds, selection, cause):
     with pytest.raises(InputError, match=cause):
         open_recording(raw_drive(tmp_path, "sync", range(3), seconds), selection=Selection(**selection)).calibration()
+
+
+@pytest.mark.parametrize(
+    "file",
+    [
+        "image_02/timestamps.txt",
+        "velodyne_points/data/0000000001.txt",
+        "oxts/timestamps.txt",
+        "oxts/data/0000000001.txt",
+        "../calib_imu_to_velo.txt",
+    ],
+)
+@pytest.mark.filterwarnings("ignore:no explicit representation of timezones")
+def test_a_damaged_table_is_read_or_refused_in_one_line(tmp_path, file):
+    def read():
+        recording = open_recording(drive)
+        assert list(recording.frames())
+        recording.trajectory()
+
+    drive = drive_with_oxts(tmp_path, "extract")
+    fuzz_file(read, drive / file, 10)
+
+
+def test_a_huge_number_is_refused(tmp_path):
+    drive = drive_with_oxts(tmp_path)
+    (drive / "oxts/data/0000000001.txt").write_text(words([60, 1e308, *[0] * 28]))
+    with pytest.raises(InputError, match=r"0000000001\.txt: .*not a finite number"):
+        open_recording(drive).trajectory()
 
 
 def test_an_odometry_sequence(tmp_path):

@@ -20,10 +20,10 @@ _EARTH_RADIUS_M = 6378137.0
 
 
 def table(path: Path, columns: int) -> np.ndarray:
-    """A file of finite numbers, with so many a line."""
+    """A file of numbers that are finite even in float32, with so many a line."""
     with blaming(path), open(path, encoding="utf-8-sig", errors="replace") as file:
         rows = number_table(file, columns, MAX_POINTS + 1)
-        if not len(rows) or not np.isfinite(rows).all():
+        if not len(rows) or not (np.abs(rows) <= np.finfo(np.float32).max).all():
             raise InputError("it is empty, or holds a value that is not a finite number")
         return rows
 
