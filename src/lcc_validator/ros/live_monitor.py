@@ -89,9 +89,9 @@ class LiveMonitor:
             view = self._rig.view
             if self._published is None or view is None or view.settings.monitor_mode == "off":
                 return None
-            (about, report), subject = self._published, self._subject_of(view)
-            if about != subject or (report["window"]["frames"] and self.idle_s() > view.settings.window_sec):
-                self._publish(_waiting(view), subject)
+            subject = self._subject_of(view)
+            if self._published[0] != subject or self.idle_s() > view.settings.window_sec:
+                self._withdraw(view, subject)
             return self._published[1]
 
     def idle_s(self) -> float:
@@ -146,7 +146,7 @@ class LiveMonitor:
         subject, before, self._view = self._subject_of(view), self._view, view
         if subject != self._subject:
             self._subject, self._fills_in, self._fed_at = subject, None, None
-            self._publish(_waiting(view), subject)
+            self._withdraw(view, subject)
             if not subject.enabled:
                 self._stop_solver()
                 return
@@ -172,6 +172,12 @@ class LiveMonitor:
             self._fills_in = fills_in(messages[index - 1].decode(), messages[index].decode())
         first = 0 if self._fills_in else max(index - 1, 0)
         return [message.decode() for message in messages[first : index + 2]], index - first
+
+    def _withdraw(self, view: View, about: _Subject) -> None:
+        """Say, once, that there is no verdict."""
+        with self._telling:
+            if self._published is None or self._published[0] != about or self._published[1]["window"]["frames"]:
+                self._publish(Monitor(view.nudged, view.settings).waiting(), about)
 
     def _publish(self, report: dict[str, Any], about: _Subject | None, *, requested: bool = False) -> bool:
         """Unless it is about something that has changed while it was being solved."""
@@ -205,10 +211,6 @@ class LiveMonitor:
     def _drop_solver(self) -> None:
         self._stop_solver()
         self._subject = None
-
-
-def _waiting(view: View) -> dict[str, Any]:
-    return Monitor(view.nudged, view.settings).waiting()
 
 
 def _statuses(report: dict[str, Any]) -> tuple[Any, ...]:
