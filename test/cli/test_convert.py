@@ -132,7 +132,7 @@ def test_frame_names_stay_text(convert):
 
 def test_an_input_is_never_overwritten(convert, tmp_path):
     (tmp_path / "alias.yaml").symlink_to("in.yaml")
-    assert "never overwritten" in convert("--to", "urdf", "-o", tmp_path / "alias.yaml", code=2).err
+    assert "is an input" in convert("--to", "urdf", "-o", tmp_path / "alias.yaml", code=2).err
     assert load_calibration(tmp_path / "alias.yaml").calibration.camera == rig().camera
 
 

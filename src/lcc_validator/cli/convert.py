@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lcc_validator.cli.calibration_flags import add_intrinsics_flags, refuse_to_overwrite
+from lcc_validator.cli.calibration_flags import add_intrinsics_flags
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_quaternion, inverted
 from lcc_validator.io.atomic import write_text
@@ -19,6 +19,7 @@ from lcc_validator.io.calibrations import export
 from lcc_validator.io.calibrations.loader import extrinsic_of, intrinsics_of, load_contents
 from lcc_validator.io.calibrations.records import Contents
 from lcc_validator.io.document import numbers
+from lcc_validator.report.writing import refuse_early
 
 _JOINT_WRITERS = {
     "static_transform_publisher": export.static_transform_publisher,
@@ -66,7 +67,7 @@ def run(args: argparse.Namespace) -> int:
     contents = _sized(load_contents(args.file, intrinsics=args.intrinsics, camera=args.camera), args.image_size)
     text, said = _converted(contents, args)
     if args.output:
-        refuse_to_overwrite(args.output, contents.files)
+        refuse_early([args.output], contents.files)
         write_text(args.output, text)
     else:
         print(text, end="")

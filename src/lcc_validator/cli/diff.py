@@ -7,12 +7,13 @@ import json
 from pathlib import Path
 from typing import Any, Iterator
 
-from lcc_validator.cli.calibration_flags import add_intrinsics_flags, refuse_to_overwrite
+from lcc_validator.cli.calibration_flags import add_intrinsics_flags
 from lcc_validator.errors import InputError
 from lcc_validator.io.atomic import write_text
 from lcc_validator.io.calibrations.comparison import compare_cameras, compare_extrinsics
 from lcc_validator.io.calibrations.loader import load_contents
 from lcc_validator.io.calibrations.records import Contents
+from lcc_validator.report.writing import refuse_early
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,7 +30,7 @@ def run(args: argparse.Namespace) -> int:
     result = _compare(first, second)
     as_json = json.dumps(result, indent=2)
     if args.json not in (None, "-"):
-        refuse_to_overwrite(Path(args.json), first.files + second.files)
+        refuse_early([Path(args.json)], first.files + second.files)
         write_text(Path(args.json), as_json + "\n")
     print(as_json if args.json == "-" else "\n".join(_lines(result)))
     return 0
