@@ -23,6 +23,7 @@ import rospy
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.ros.playback import use_private_master
 from lcc_validator.sim.rig import Rig
+from lcc_validator.verdict.window import RECENT_FRAMES
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.faults import FAULTS, Robot, interrupt, node_pid
@@ -83,6 +84,12 @@ def overload(robot: Robot) -> None:
         robot.change(rate_hz=1.4 * OVERLOAD * overlays_hz)
 
 
+def warm_up(robot: Robot) -> None:
+    """Each round leaves a new solver, which grows until its window is full and has been searched."""
+    until(lambda: robot.report["window"]["frames"] >= 2 * RECENT_FRAMES, "a full window", seconds=120)
+    assert robot.node.call("check").success
+
+
 def round_of_faults(robot: Robot) -> dict[str, float]:
     """The slowest recovery from each fault, in seconds."""
     slowest = {}
@@ -104,7 +111,10 @@ def soak(robot: Robot, seconds: float) -> tuple[list[Calm], list[dict[str, float
     print("time_s", *(f"{name:>12}" for name in Calm._fields))
     while not rounds or time.time() < start + 2 / 3 * seconds - calm_s:
         rounds.append(round_of_faults(robot))
-        measure(f"  after faults; judged again in {robot.judges('pass'):.1f} s")
+        judged_s = robot.judges("pass")
+        overload(robot)
+        warm_up(robot)
+        measure(f"  after faults; judged again in {judged_s:.1f} s")
     measure("")
     while time.time() + calm_s < start + seconds:
         measure("")
