@@ -14,13 +14,14 @@ import pytest
 import rospy
 from std_msgs.msg import String
 
-from lcc_validator.geometry.pose import disturbed
+from lcc_validator.geometry.pose import disturbed, inverted, pose_error
 from lcc_validator.io.bag_writer import write_bag
-from lcc_validator.io.calibration_file import write_calibration
+from lcc_validator.io.calibration_file import read_calibration, write_calibration
 from lcc_validator.sim.rig import Rig
 from support.bumps import bumped
 from support.live import cloud_message, drain, image_message, until
 from support.processes import children
+from support.verdicts import assert_reads
 
 pytestmark = pytest.mark.ros
 
@@ -125,6 +126,37 @@ def test_modes_and_the_check_service(robot):
 
     node.configure(monitor_mode="periodic", monitor_period_sec=1.0)
     assert not robot.verdict("pass", lambda report: not report["requested"])["requested"]
+
+
+def test_the_refine_service_saves_and_previews_but_changes_nothing(robot):
+    node = robot.node
+    infos = node.listen("validator/validation_info", String)
+
+    def previewing(wanted):
+        drain(infos)
+        return until(lambda: any(json.loads(info.data)["preview"] == wanted for info in drain(infos)), "the preview")
+
+    node.configure(nudge_pitch=1.5, refine_preview_sec=2.0)
+    robot.verdict("fail")
+    answer = node.call("refine")
+    assert answer.success and previewing(True) and previewing(False)
+
+    saved = read_calibration(answer.message.split(": ")[0])
+    assert_reads(pose_error(saved.T_camera_lidar, RIG.calibration.T_camera_lidar), np.zeros(6), deg=0.15)
+    assert node.call("check").message.startswith("fail (nudged): pitch +1.")
+
+
+def test_a_slip_of_convention_is_named_and_old_frames_leave_the_window(launch, frames, started, tmp_path):
+    write_calibration(
+        tmp_path / "slip.yaml", replace(RIG.calibration, T_camera_lidar=inverted(RIG.calibration.T_camera_lidar))
+    )
+    started.append(robot := Robot(launch(calibration=tmp_path / "slip.yaml").ready(), frames))
+    assert "inverted_transform" in [finding["code"] for finding in robot.verdict("fail")["findings"]]
+
+    robot.node.configure(window_sec=5.0)
+    robot.stop()
+    assert robot.verdict("inconclusive")["window"]["frames"] == 0
+    assert "nothing is saved" in robot.node.call("refine").message
 
 
 def test_the_overlay_shows_the_verdict(launch, frames):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import importlib
+import io
 import os
 import sys
 from typing import Sequence
@@ -30,6 +31,8 @@ VERBS = {
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one `lcc` command and return its exit code."""
     limit_opencv()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot spell must not end a run.
+        sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On our thin matrices more threads only spin.
 
     def run() -> int:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import argparse
 import sys
-from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
@@ -97,5 +96,4 @@ def _picture(recording: Recording, refinement: Refinement) -> bytes:
     assert before.estimate is not None and after is not None
     shown = before.estimate.evidence.richest_frame()
     frame = next(pair for pair in recording.pairs if pair.name == shown.name).frame()
-    old, new = (replace(each, camera=each.camera.fitted_to(frame.size)) for each in (before.calibration, after))
-    return bytes(cv2.imencode(".png", before_after(frame, old, new, shown.twist))[1])
+    return bytes(cv2.imencode(".png", before_after(frame, before.calibration, after, shown.twist))[1])

@@ -6,6 +6,7 @@ import textwrap
 from dataclasses import replace
 from typing import Iterable, Iterator
 
+from lcc_validator.report.result_file import figure
 from lcc_validator.verdict.refinement import Refinement
 from lcc_validator.verdict.result import Axis, Result
 
@@ -34,9 +35,9 @@ def refinement_table(refinement: Refinement) -> str:
         rows.append(_CHANGE_ROW.format("axis", "before", "", "after", "", "std"))
     for name, new in refinement.after.items():
         old = before.axes[name] if refinement.guessed else Axis("", new.unit)
-        readings = (text for axis in (old, new) for text in (_figure(_reading(axis), axis.unit, "+"), axis.status))
+        readings = (text for axis in (old, new) for text in (figure(_reading(axis), axis.unit, "+"), axis.status))
         kept = "  kept as given" * (name in refinement.kept)
-        rows.append(_CHANGE_ROW.format(name, *readings, _figure(new.std, new.unit)) + kept)
+        rows.append(_CHANGE_ROW.format(name, *readings, figure(new.std, new.unit)) + kept)
     remarks = _remarks(replace(before, axes=refinement.after or before.axes))
     outcome = "NOT REFINED" if refinement.calibration is None else "REFINED" if refinement.changed else "UNCHANGED"
     return _joined(rows, remarks, f"{outcome}: {refinement.reason}")
@@ -50,20 +51,14 @@ def _joined(rows: list[str], remarks: Iterable[str], last: str) -> str:
 def _row(name: str, axis: Axis, asked: bool) -> str:
     judged, unit = axis.status != "unjudged", axis.unit
     shift = f"{axis.shift_px:.1f} px" if judged else "-"
-    tolerance = _figure(axis.tolerance if judged else None, unit)
-    figures = _figure(_reading(axis), unit, "+"), _figure(axis.std, unit), tolerance
+    tolerance = figure(axis.tolerance if judged else None, unit)
+    figures = figure(_reading(axis), unit, "+"), figure(axis.std, unit), tolerance
     return _ROW.format(name, *figures, shift, axis.status + ("" if asked else " (not asked for)"))
 
 
 def _reading(axis: Axis) -> float | None:
     """An unjudged axis has a reading too, but printed beside the others it would be believed."""
     return None if axis.status == "unjudged" else axis.error
-
-
-def _figure(value: float | None, unit: str, sign: str = "") -> str:
-    if value is None:
-        return "-"
-    return f"{value:{sign}.2f} deg" if unit == "deg" else f"{100 * value:{sign}.1f} cm"
 
 
 def _remarks(result: Result) -> Iterator[str]:

@@ -19,11 +19,13 @@ from lcc_validator.overlay.renderer import View
 from lcc_validator.ros.monitor_process import SolverProcess
 from lcc_validator.ros.pair_filter import PairFilter
 from lcc_validator.ros.rig import Rig
-from lcc_validator.ros.verdict_text import summary
+from lcc_validator.ros.verdict_text import refinement_summary, summary
 from lcc_validator.verdict.monitor import Monitor
+from lcc_validator.verdict.refinement import Refinement
 
 _POLL_S = 0.1
 _RESTART_S = 0.5
+_CHANGED_MEANWHILE = "the calibration or the clock changed meanwhile; try again"
 # The share of a core that the solver gets, and the CPU seconds that it may run ahead of that after a bump.
 _CPU_SHARE, _CPU_BURST_S = 0.45, 2.0
 
@@ -102,12 +104,25 @@ class LiveMonitor:
     def check(self) -> str:
         """Solve the window now, publish the verdict and return it in a line."""
         with self._turn:
-            report = self.ask("check")
+            report = self._ask("check")
             if not self._publish(report, self._subject, requested=True):
-                raise InputError("the calibration or the clock changed meanwhile; try again")
+                raise InputError(_CHANGED_MEANWHILE)
             return summary(report)
 
-    def ask(self, method: str) -> Any:
+    def refine(self) -> str:
+        """Refine on the window, save the result as a new file, show it for a while, and say what came of it."""
+        with self._turn:
+            refinement: Refinement = self._ask("refine")
+            view, new = self._rig.view, refinement.for_images
+            if view is None or self._subject_of(view) != self._subject:
+                raise InputError(_CHANGED_MEANWHILE)
+        if new is None or new.camera != view.calibration.camera:
+            raise InputError(f"nothing is saved: {refinement_summary(refinement)}")
+        path = self._rig.save(new.T_camera_lidar)
+        self._rig.preview(new.T_camera_lidar)
+        return f"{path}: {refinement_summary(refinement)}"
+
+    def _ask(self, method: str) -> Any:
         """A `Solver` method's result for the window as it stands."""
         with self._turn:
             try:

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import threading
 import time
+from collections import deque
 from contextlib import suppress
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -17,7 +18,8 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from lcc_validator.alignment.features import Extraction
+from lcc_validator.alignment.features import Extraction, Features
+from lcc_validator.alignment.survey import Replay
 from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Cloud
 from lcc_validator.geometry.camera import Calibration
@@ -25,8 +27,10 @@ from lcc_validator.io.gathering import gather
 from lcc_validator.io.recordings.moment import Moment
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.monitor import Monitor
+from lcc_validator.verdict.refinement import Refinement
 
 _NICENESS = 15
+_REPLAYED_FRAMES = 6
 _ANSWER_S = 120.0
 
 
@@ -34,7 +38,9 @@ class Solver:
     """What the process can be asked to do."""
 
     def reset(self, calibration: Calibration, settings: Settings, mask: np.ndarray | None) -> None:
-        self._monitor, self._how = Monitor(calibration, settings), Extraction(mask=mask)
+        self._moments: deque[Moment] = deque(maxlen=_REPLAYED_FRAMES)
+        self._how = Extraction(mask=mask)
+        self._monitor = Monitor(calibration, settings, Replay(self._replayed, self._how, _REPLAYED_FRAMES))
 
     def configure(self, settings: Settings) -> None:
         self._monitor.window.settings = settings
@@ -43,11 +49,21 @@ class Solver:
         self, image: np.ndarray, stamp: float | None, clouds: list[Cloud], index: int, time_s: float
     ) -> tuple[dict[str, Any] | None, float]:
         """A report if one is due, and how long to leave until the next frame."""
-        (features,) = gather(Moment(image, stamp, clouds, index), self._monitor.window.calibration, self._how)
+        moment, window = Moment(image, stamp, clouds, index), self._monitor.window
+        (features,) = gather(moment, window.calibration, self._how)
+        if window.tracking:  # Whole frames are needed only to look for what has been lost.
+            self._moments.clear()
+        self._moments.append(moment)
         return self._monitor.add(features, time_s), self._monitor.frame_period_s
 
     def check(self) -> dict[str, Any]:
         return self._monitor.check()
+
+    def refine(self) -> Refinement:
+        return self._monitor.refine()
+
+    def _replayed(self, calibration: Calibration, how: Extraction, count: int) -> list[Features]:
+        return [gather(moment, calibration, how)[0] for moment in list(self._moments)[-count:]]
 
 
 class _Answer(NamedTuple):

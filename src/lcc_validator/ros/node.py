@@ -39,6 +39,7 @@ class ValidatorNode:
         _offer("~save_calibration", self._rig.save)
         _offer("~reload_calibration", self._reload)
         _offer("~check", self.monitor.check)
+        _offer("~refine", self.monitor.refine)
         self._inputs.registerCallback(self._throttle.put)
         health.watch(self._inputs, self._throttle)
         self._inputs.subscribe()

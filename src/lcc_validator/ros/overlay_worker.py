@@ -19,7 +19,7 @@ from lcc_validator.ros.health import Health
 from lcc_validator.ros.live_monitor import LiveMonitor
 from lcc_validator.ros.outputs import Outputs
 from lcc_validator.ros.rig import Rig
-from lcc_validator.ros.verdict_text import verdict_lines
+from lcc_validator.ros.verdict_text import PREVIEW, verdict_lines
 
 _POLL_S = 0.05
 # After this long without a pair the bag is taken to be paused, and the last frame follows the sliders.
@@ -39,7 +39,7 @@ class OverlayWorker:
         """Work until ROS shuts down."""
         shown, paired_at = self._rig.view, 0.0
         while not rospy.is_shutdown():
-            pair, view = self._throttle.take(_POLL_S), self._rig.view
+            pair, view = self._throttle.take(_POLL_S), self._rig.previewed or self._rig.view
             if self._rig.settings.backend != self._pipeline.wanted_backend:
                 self._pipeline = OverlayPipeline(self._rig.settings.backend, self._health.say_backend)
             if pair is not None:
@@ -64,13 +64,14 @@ class OverlayWorker:
 
     def _show(self, pair: Pair, view: View) -> None:
         started, outputs = time.perf_counter(), self._outputs
-        frame = self._decode(pair)
+        frame, preview = self._decode(pair), self._rig.previewed
         footer = verdict_lines(self._monitor.report()) if view.settings.show_verdict else []
-        overlay = self._pipeline.process(frame, view, started=started, draw=outputs.picture_wanted, footer=footer)
+        shown, footer = (preview, [PREVIEW]) if preview else (view, footer)
+        overlay = self._pipeline.process(frame, shown, started=started, draw=outputs.picture_wanted, footer=footer)
         picture, header = overlay.picture, _header_of(pair.image)
         messages = [] if picture is None else outputs.picture_messages(picture, header, view.settings.jpeg_quality)
         info = self._pipeline.finish(overlay, pair.image.stamp)
-        info.update(cloud_timestamp=pair.clouds[0].stamp)
+        info.update(cloud_timestamp=pair.clouds[0].stamp, preview=preview is not None)
         outputs.publish(messages, info)
         self._health.shown(info)
         self._monitor.offer(pair)  # Only now, so that its work falls into the gap before the next frame.

@@ -20,7 +20,7 @@ from lcc_validator.io.document import full_path
 from lcc_validator.io.mask import read_mask
 from lcc_validator.overlay.renderer import View
 from lcc_validator.ros.published_rig import LiveRig
-from lcc_validator.settings import Settings
+from lcc_validator.settings import NO_NUDGE, Settings
 
 _RETRY_S = 0.3
 # For so many retries, a calibration file for rectified images may still be joined by CameraInfo's R and P.
@@ -40,6 +40,7 @@ class Rig:
         self._published = LiveRig(image_topic, cloud_topic)
         self._lock = threading.RLock()
         self._loaded: Loaded | None = None
+        self._preview: tuple[View, float] | None = None
         self._retried_at, self._retries_left, self._waiting_for = 0.0, _RECTIFICATION_RETRIES, ""
         try:
             self.reload()
@@ -100,6 +101,19 @@ class Rig:
         write_calibration(target, calibration, overwrite=False)
         return str(target)
 
+    def preview(self, T_camera_lidar: np.ndarray) -> None:
+        """Have the overlay drawn with another extrinsic for a while, or until anything is changed."""
+        with self._lock:
+            assert self.view is not None
+            calibration = replace(self.view.calibration, T_camera_lidar=T_camera_lidar)
+            view = replace(self.view, calibration=calibration, settings=replace(self.settings, **NO_NUDGE))
+            self._preview = view, time.monotonic() + self.settings.refine_preview_sec
+
+    @property
+    def previewed(self) -> View | None:
+        preview = self._preview
+        return preview[0] if preview and time.monotonic() < preview[1] else None
+
     @property
     def rectified(self) -> bool:
         return self.settings.images_rectified(self._published.camera.topic)
@@ -120,6 +134,7 @@ class Rig:
             self._waiting_for = str(error)
 
     def _refresh(self) -> None:
+        self._preview = None
         if self._loaded is not None:
             self.view = View(self._loaded.calibration.for_images(rectified=self.rectified), self.settings, self._mask)
 

@@ -6,7 +6,9 @@ import textwrap
 from typing import Any
 
 from lcc_validator.overlay.annotation import AMBER, GREEN, GREY, RED, Line
+from lcc_validator.verdict.refinement import Refinement
 
+PREVIEW = Line("PREVIEW of the refined calibration", colour=AMBER)
 _COLOURS = {"pass": GREEN, "warn": AMBER, "fail": RED, "unjudged": GREY, "inconclusive": GREY}
 _LINE_CHARACTERS = 44
 
@@ -25,6 +27,16 @@ def summary(report: dict[str, Any]) -> str:
     if report["waiting_for"]:
         parts.append(f"waiting for {report['waiting_for']}")
     return _heading(report) + (f": {'; '.join(parts)}" if parts else "")
+
+
+def refinement_summary(refinement: Refinement) -> str:
+    before, new = refinement.before, refinement.for_images
+    if new is not None and new.camera != before.calibration.camera:
+        parts = ["the lens is at fault, which `lcc refine` on a bag corrects"]
+    else:
+        kept = f", with {', '.join(refinement.kept)} kept as given" if refinement.kept else ""
+        parts = [("unchanged, as " if new and not refinement.changed else "") + refinement.reason + kept]
+    return "; ".join(parts + [finding.message for finding in before.findings])
 
 
 def verdict_lines(report: dict[str, Any] | None) -> list[Line]:

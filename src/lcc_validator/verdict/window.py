@@ -43,6 +43,7 @@ class Window:
         self._alarmed: set[str] = set()
         self._searched_at = -np.inf
         self._suspicions = self._added = 0
+        self.cuts = 0
         self._usual_significance: deque[float] = deque(maxlen=15)
 
     def __len__(self) -> int:
@@ -53,8 +54,12 @@ class Window:
         return [entry.features for entry in self._entries]
 
     @property
+    def newest_s(self) -> float:
+        return self._entries[-1].time_s if self._entries else 0.0
+
+    @property
     def span_s(self) -> float:
-        return self._entries[-1].time_s - self._entries[0].time_s if self._entries else 0.0
+        return self.newest_s - self._entries[0].time_s if self._entries else 0.0
 
     @property
     def tracking(self) -> bool:
@@ -89,30 +94,29 @@ class Window:
         if self._suspicions < (1 if at_once else _CONFIRMATIONS):
             return False
         self._entries, self._tracked, self._suspicions = self._entries[-RECENT_FRAMES:], None, 0
-        self._added = RECENT_FRAMES
+        self._added, self.cuts = RECENT_FRAMES, self.cuts + 1
         self._usual_significance.clear()
         return True
 
     def solve(self, *, search: bool = False) -> Result:
         """Judge the calibration on the whole window. No alarm is raised on tracking alone."""
-        now_s = self._entries[-1].time_s if self._entries else 0.0
-        result = None
+        now_s, result = self.newest_s, None
         if self._tracked is not None and not search and now_s - self._searched_at < _SEARCH_PERIOD_S:
             result = judge(self.features, self.calibration, self.settings, previous=self._tracked)
-        if result is None or result.T_camera_lidar is None or _alarms(result) - self._alarmed:
+        if result is None or result.T_camera_lidar is None or alarms(result) - self._alarmed:
             result, self._searched_at = judge(self.features, self.calibration, self.settings), now_s
-        self._tracked, self._alarmed = result.T_camera_lidar, _alarms(result)
+        self._tracked, self._alarmed = result.T_camera_lidar, alarms(result)
         return result
 
     def _recent_frames_disagree(self, tracked: np.ndarray) -> bool:
         estimate = replace(self.calibration, T_camera_lidar=tracked)
         recent = judge(self.features[-RECENT_FRAMES:], estimate, self.settings, previous=tracked)
         significance, usual = recent.evidence.get("significance", 0.0), self._usual_significance
-        if _alarms(recent) or (usual and significance < _LOST_SHARE * statistics.median(usual)):
+        if alarms(recent) or (usual and significance < _LOST_SHARE * statistics.median(usual)):
             return True
         usual.append(significance)
         return False
 
 
-def _alarms(result: Result) -> set[str]:
+def alarms(result: Result) -> set[str]:
     return {name for name, axis in result.axes.items() if axis.status in ("warn", "fail")}
