@@ -16,13 +16,12 @@ from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import disturbed, pose_error
 from lcc_validator.verdict.findings.case import convincing
 
-_PROMISING, _FOLLOWED = 5.0, 2
-# A foothold this good is no accident, so the rarer mountings need not be tried.
-_BEYOND_CHANCE = 12.0
+_PROMISING, _CLEAR_LEAD, _FOLLOWED = 5.0, 3.0, 2
 # Where the camera may be, ahead of and above the LiDAR.
 _POSITIONS_M = ((0.0, 0.0), (0.6, -0.35))
 _SAME_START = np.array([1.5] * 3 + [0.1] * 3)
 _SAME_SEARCH = np.array([5.0] * 3 + [0.3] * 3)
+_SAME_VIEW = np.array([10.0] * 3 + [np.inf] * 3)
 
 
 def find_mounting(replay: Replay, camera: Camera, backend: Backend | None = None) -> np.ndarray | None:
@@ -31,18 +30,21 @@ def find_mounting(replay: Replay, camera: Camera, backend: Backend | None = None
     The camera may look along any heading, upright or rolled by quarter turns, and be tilted against the LiDAR. It
     should be within a metre of the cloud's origin.
     """
-    features, holds = replay.all_around(camera), []
+    features, holds, leader = replay.all_around(camera), [], None
     for mountings in likely_mountings(features):
         starts = [disturbed(pose, (0, 0, 0, -ahead, 0, -up)) for pose in mountings for ahead, up in _POSITIONS_M]
         holds += footholds(features, starts)
-        if any(hold.significance >= _BEYOND_CHANCE for hold in holds):
+        leader = _clear_leader(holds)
+        if leader:
             break
-    for hold in worth_following(holds):
+    confirmed = []
+    for hold in [leader] if leader else worth_following(holds):
         start = hold.T_camera_lidar
         found = estimate(replay.features(Calibration(camera, start)), start, backend=backend)
-        if found is not None and convincing(found):
-            return found.T_camera_lidar
-    return None
+        if found is not None and convincing(found, [start] if leader else []):
+            confirmed.append(found.T_camera_lidar)
+    # A symmetric place confirms several.
+    return confirmed[0] if confirmed and not beyond_one_search(confirmed[0], confirmed[-1:]) else None
 
 
 def footholds(features: Sequence[Features], starts: Iterable[np.ndarray]) -> list[Foothold]:
@@ -61,9 +63,21 @@ def worth_following(holds: Iterable[Foothold]) -> Iterator[Foothold]:
     for hold in sorted(holds, key=lambda hold: -hold.significance):
         if hold.significance < _PROMISING or len(followed) == _FOLLOWED:
             return
-        if _is_new(hold.T_camera_lidar, followed, _SAME_SEARCH):
+        if beyond_one_search(hold.T_camera_lidar, followed):
             followed.append(hold.T_camera_lidar)
             yield hold
+
+
+def beyond_one_search(pose: np.ndarray, searched: Iterable[np.ndarray]) -> bool:
+    """Whether searches from some extrinsics may have missed a peak near another."""
+    return _is_new(pose, searched, _SAME_SEARCH)
+
+
+def _clear_leader(holds: Sequence[Foothold]) -> Foothold | None:
+    """The best foothold, if it is well ahead of all that look elsewhere. Those of chance come in crowds."""
+    best = max(holds, key=lambda hold: hold.significance)
+    others = [hold.significance for hold in holds if _is_new(hold.T_camera_lidar, [best.T_camera_lidar], _SAME_VIEW)]
+    return best if best.significance >= max([_PROMISING, *others]) + _CLEAR_LEAD else None
 
 
 def _is_new(pose: np.ndarray, others: Iterable[np.ndarray], within: np.ndarray) -> bool:

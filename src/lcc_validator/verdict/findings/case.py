@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Sequence
+from typing import Iterable, Sequence
 
 import numpy as np
 
@@ -12,12 +12,14 @@ from lcc_validator.alignment.search import Estimate, estimate
 from lcc_validator.alignment.sensor_fit import Sensors
 from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.pose import inverted
+from lcc_validator.geometry.pose import inverted, pose_error
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.uncertainty import Scrutiny
 
-# The best of many searches gets further by chance than one search does.
-_MIN_SIGNIFICANCE_AMONG_MANY = 8.0
+# The best of many searches gets further by chance than one search does: on unrelated data, to a significance of 8 to 10.
+BEYOND_CHANCE = 11.0
+# But a chance peak lies anywhere in the search's reach, and hardly one in a hundred this near where it was foretold.
+_FORETOLD_DEG = 2.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +53,10 @@ class Case:
         return estimate(sensors.applied_to(self.features), start, backend=self.backend)
 
 
-def convincing(found: Estimate | None) -> bool:
-    """Whether an estimate holds up although it was picked from many tries."""
+def convincing(found: Estimate | None, foretold: Iterable[np.ndarray] = ()) -> bool:
+    """Whether an estimate holds up although it was picked from many tries, some of which expected these extrinsics."""
     if found is None:
         return False
     scrutiny = Scrutiny(found)
-    return scrutiny.significance >= _MIN_SIGNIFICANCE_AMONG_MANY and scrutiny.stands_out
+    expected = any(np.linalg.norm(pose_error(pose, found.T_camera_lidar)[:3]) < _FORETOLD_DEG for pose in foretold)
+    return (expected or scrutiny.significance >= BEYOND_CHANCE) and scrutiny.stands_out

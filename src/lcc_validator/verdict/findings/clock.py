@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 import numpy as np
 
 from lcc_validator.alignment.sensor_fit import travel
@@ -9,9 +11,12 @@ from lcc_validator.geometry.pose import AXES, pose_error
 from lcc_validator.verdict.findings.case import Case
 from lcc_validator.verdict.findings.sensor_faults import Faults, offset_is_refuted
 from lcc_validator.verdict.result import Finding, Result
+from lcc_validator.verdict.rule import floors, rule
 
 _LONGEST_OFFSET_S = 0.35
 _PROBE_S = 0.01
+# In deg/s^2 and m/s^2 along the axes, of a vehicle that turns in and out of corners.
+_USUAL_ACCELERATION = np.repeat([30.0, 2.0], 3)
 
 
 def clock_finding(case: Case, offset_s: float) -> Finding:
@@ -22,28 +27,43 @@ def clock_finding(case: Case, offset_s: float) -> Finding:
     return Finding("time_offset", message, "warn", details=_details(case, offset_s, separable=True))
 
 
-def steady_motion_findings(case: Case, result: Result, faults: Faults) -> tuple[Finding, ...]:
-    """Where an offset would explain the error just as well as the extrinsic does, say both."""
+def with_unsteady_motion(case: Case, result: Result, offset_s: float) -> Result:
+    """An offset is corrected as if the motion were steady all through it. What that misses widens the tolerances."""
+    assert result.covariance is not None
+    covariance = result.covariance + np.diag((_USUAL_ACCELERATION * offset_s**2 / 2) ** 2)
+    axes = dict(result.axes)
+    for (name, axis), std, floor in zip(result.axes.items(), np.sqrt(np.diag(covariance)), floors(case.settings)):
+        if axis.status != "unjudged" and axis.error is not None:
+            axes[name] = replace(rule(name, axis.error, std, floor), shift_px=axis.shift_px)
+    return replace(result, axes=axes, covariance=covariance)
+
+
+def with_steady_motion(case: Case, result: Result, faults: Faults) -> Result:
+    """Where an offset would explain an error just as well as the extrinsic does, say both.
+
+    It is a finding if the offset could be all that is wrong, and a note if another axis would fail anyway.
+    """
     judged = [at for at, name in enumerate(AXES) if result.axes[name].status != "unjudged"]
     if result.T_camera_lidar is None or not judged:
-        return ()
+        return result
     axes, pose = [result.axes[AXES[at]] for at in judged], result.T_camera_lidar
     error, tolerance = np.array([(axis.error, axis.tolerance) for axis in axes]).T
     per_s = pose_error(pose @ travel(faults.fitter.mean_twist, _PROBE_S), pose)[judged] / _PROBE_S
     offset_s = float(np.linalg.lstsq((per_s / tolerance)[:, None], error / tolerance, rcond=None)[0][0])
-    wrong, still_wrong = np.abs(error) > tolerance, np.abs(error - offset_s * per_s) > tolerance
-    cleared = np.flatnonzero(wrong & ~still_wrong)
-    if not len(cleared) or (still_wrong & ~wrong).any() or abs(offset_s) > _LONGEST_OFFSET_S:
-        return ()
-    if offset_is_refuted(faults, offset_s):
-        return ()
+    before, after = np.abs(error) / tolerance, np.abs(error - offset_s * per_s) / tolerance
+    cleared = np.flatnonzero((before > 1) & (after < np.minimum(before / 2, 1)))
+    plausible = len(cleared) and abs(offset_s) <= _LONGEST_OFFSET_S and not ((after > 1) & (before <= 1)).any()
+    if not plausible or offset_is_refuted(faults, offset_s):
+        return result
     sizes = " and ".join(f"{AXES[judged[at]]} is {_size(error[at], axes[at].unit)} off" for at in cleared)
     message = (
         f"Either {sizes}, or {_offset(case, offset_s)} ({_remedy(case, offset_s)}): at so steady a motion the two look "
         "the same, so record while standing or through turns."
     )
+    if (after > 2).any():
+        return replace(result, notes=(*result.notes, message))
     details = {**_details(case, offset_s, separable=False), "axes": [AXES[judged[at]] for at in cleared]}
-    return (Finding("time_offset", message, "warn", details=details),)
+    return replace(result, findings=(*result.findings, Finding("time_offset", message, "warn", details=details)))
 
 
 def _goes_by_stamps(case: Case) -> bool:

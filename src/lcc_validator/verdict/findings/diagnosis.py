@@ -9,19 +9,19 @@ import numpy as np
 
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.search import Estimate
-from lcc_validator.alignment.sensor_fit import CLOCK, Sensors
+from lcc_validator.alignment.sensor_fit import Sensors
 from lcc_validator.alignment.survey import Replay
 from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import pose_error
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.findings.case import Case, convincing
-from lcc_validator.verdict.findings.clock import clock_finding, steady_motion_findings
+from lcc_validator.verdict.findings.case import BEYOND_CHANCE, Case, convincing
+from lcc_validator.verdict.findings.clock import clock_finding, with_steady_motion, with_unsteady_motion
 from lcc_validator.verdict.findings.lens import lens_finding, lens_notes, with_flat_scene
 from lcc_validator.verdict.findings.quality import quality_findings, shows_nothing
 from lcc_validator.verdict.findings.sensor_faults import Faults, examine, rescue
 from lcc_validator.verdict.findings.slips import accounts, slips_undone
-from lcc_validator.verdict.first_guess import footholds, worth_following
+from lcc_validator.verdict.first_guess import beyond_one_search, footholds, worth_following
 from lcc_validator.verdict.judge import assess
 from lcc_validator.verdict.result import Finding, Result
 from lcc_validator.verdict.rule import unjudged
@@ -92,17 +92,17 @@ def _with_other_sensors(case: Case) -> _Reading | None:
 
 def _with_slips_undone(case: Case, replay: Replay) -> _Reading | None:
     """Each account is sifted on a few frames. The best are searched on all frames, like any calibration."""
-    starts = [
-        case.with_extrinsic(account.T_camera_lidar).calibration.T_camera_lidar
-        for account in accounts(case.stored.T_camera_lidar)
-    ]
+    undone = (case.with_extrinsic(account.T_camera_lidar) for account in accounts(case.stored.T_camera_lidar))
+    starts = [other.calibration.T_camera_lidar for other in undone]
+    starts = [start for start in starts if beyond_one_search(start, [case.calibration.T_camera_lidar])]
     for hold in worth_following(footholds(replay.all_around(case.calibration.camera), starts)):
         moved = case.with_extrinsic(case.as_stored(hold.T_camera_lidar))
         moved = replace(moved, features=replay.features(moved.calibration))
         found = moved.search(moved.sensors, hold.T_camera_lidar)
-        reading = _Reading(moved, found, moved.sensors) if found and convincing(found) else _with_other_sensors(moved)
-        if reading is not None:
-            return reading
+        if found is not None and convincing(found, starts):
+            return _Reading(moved, found, moved.sensors)
+        if hold.significance >= BEYOND_CHANCE:
+            return _with_other_sensors(moved)
     return None
 
 
@@ -110,21 +110,22 @@ def _explained(case: Case, judged: Result, reading: _Reading) -> Result | None:
     """The result that a reading gives; None if, in the end, it does not hold."""
     faults = examine(reading.case, reading.found, reading.sensors, widely=judged.verdict != "pass")
     result = _judged_anew(case, judged, reading, faults)
-    if result.T_camera_lidar is None or result.covariance is None:
+    pose, covariance = result.T_camera_lidar, result.covariance
+    if pose is None or covariance is None:
         return None
     result = replace(result, notes=(*result.notes, *lens_notes(result)))
-    case, slips = slips_undone(case, result.T_camera_lidar, np.sqrt(np.diag(result.covariance)))
+    if faults.fit.sensors.offset_s:
+        result = with_unsteady_motion(case, result, faults.fit.sensors.offset_s)
+    case, slips = slips_undone(case, pose, np.sqrt(np.diag(covariance)))
     if slips:
         result = _far_off(result)
     elif reading.case.features is not case.features:
         return None
     case = replace(case, features=reading.case.features)
-    findings = (*slips, *_sensor_findings(case, faults))
-    if not findings:
-        return with_flat_scene(replace(result, findings=steady_motion_findings(case, result, faults)))
-    if not slips and not set(CLOCK) & set(faults.free):
-        findings += steady_motion_findings(case, result, faults)
-    return replace(result, findings=findings)
+    result = replace(result, findings=(*slips, *_sensor_findings(case, faults)))
+    if not result.findings:
+        result = with_flat_scene(result)
+    return result if slips or faults.fit.sensors.offset_s else with_steady_motion(case, result, faults)
 
 
 def _judged_anew(case: Case, judged: Result, reading: _Reading, faults: Faults) -> Result:

@@ -83,7 +83,7 @@ def rescue(case: Case) -> tuple[Estimate, Sensors] | None:
         return None
     best = _best(fitter.sample(_SCREEN_EDGES), leads, fitter.unknowns)
     found = case.search(best.sensors, best.T_camera_lidar)
-    return (found, best.sensors) if found is not None and convincing(found) else None
+    return (found, best.sensors) if found is not None and convincing(found, [start]) else None
 
 
 def offset_is_refuted(faults: Faults, offset_s: float) -> bool:

@@ -187,8 +187,12 @@ def _explains(account: Account, estimate: np.ndarray, error: np.ndarray, usual: 
     if account.codes == {"translation_units"}:
         # Any long translation shrinks to about zero, which says nothing unless it points the right way.
         return bool(left[1] < _SHARE_LEFT * error[1] and left[1] < np.linalg.norm(estimate[:3, 3]) / 2 + usual[1])
-    # A slip that hardly turns the rotation, such as inverting a half turn, shows in the translation alone.
-    return bool(error[0] > _LEFT_DEG / _SHARE_LEFT or (left < _SHARE_LEFT * error + usual * (1, 0)).all())
+    if error[0] > _LEFT_DEG / _SHARE_LEFT:
+        return True
+    # Some slips hardly turn the rotation: inverting a half turn, or reordering a quaternion whose terms are all alike,
+    # as a forward camera's are. One such slip must mend what is wrong, and leave no more than a good calibration does.
+    mended = (left < _SHARE_LEFT * error) & (usual < _SHARE_LEFT * error)
+    return len(account.codes - {"translation_units"}) == 1 and bool(mended.any() and (left < 2 * usual).all())
 
 
 def _cost(account: Account, estimate: np.ndarray, usual: np.ndarray) -> float:
