@@ -13,7 +13,7 @@ from diagnostic_msgs.msg import DiagnosticStatus
 
 from lcc_validator.io.calibration_file import read_calibration, write_calibration
 from lcc_validator.sim.rig import Rig
-from support.faults import FAULTS, Robot
+from support.faults import FAULTS, Robot, interrupt
 from support.live import PATIENCE_S, Validator, until
 from support.processes import alive, holdings
 
@@ -45,7 +45,6 @@ def start(workspace, tmp_path_factory):
 def robot(start):
     """One node takes all the faults in turn, as a robot's does."""
     with start(window_sec=5.0) as robot:
-        robot.at_first = holdings(robot.pid)
         yield robot
 
 
@@ -55,13 +54,21 @@ def test_the_overlay_comes_back(robot, fault):
     fault(robot)
     robot.recovers()
     assert alive(solver) or fault in (Robot.solver_killed, Robot.reconfigure_storm)
-    assert "a frame failed" not in robot.node.log and "Exception in thread" not in robot.node.log
+    assert not robot.errors()
 
 
-def test_after_them_all_it_judges_again_and_holds_no_more_than_before(robot):
-    robot.judges("pass")
-    # Each client of a service keeps a thread and a socket for a while.
-    until(lambda: all(holdings(robot.pid)[kind] <= robot.at_first[kind] + 4 for kind in ("threads", "files")))
+def test_processes_that_come_and_go_leave_no_thread_or_socket(robot):
+    def restart_all():
+        robot.publishers_killed()
+        robot.solver_killed()
+        robot.recovers()
+        return holdings(robot.pid)
+
+    before = restart_all()
+    for _ in range(3):
+        restart_all()
+    # One of each comes and goes with a call to the solver or the master.
+    until(lambda: all(holdings(robot.pid)[kind] <= before[kind] + 1 for kind in ("threads", "files")))
 
 
 def test_a_pass_does_not_outlive_its_frames(robot):
@@ -103,7 +110,7 @@ def test_sigint_while_saving_with_solver_and_viewer_frozen(robot):
     with ThreadPoolExecutor(1) as thread:
         thread.submit(save)
         until(lambda: len(saved) > 3)
-        robot.interrupt()
+        interrupt(robot.pid)
     robot.node.says("process has finished cleanly")
     for path in Path(saved[0]).parent.iterdir():
         assert read_calibration(path).camera.size == RIG.size
