@@ -40,3 +40,15 @@ def errors(result):
 def assert_reads(read, expected, deg=0.1, m=0.025):
     np.testing.assert_allclose(read[:3], expected[:3], atol=deg)
     np.testing.assert_allclose(read[3:], expected[3:], atol=m)
+
+
+def codes(result):
+    return {finding.code for finding in result.findings}
+
+
+def with_camera(calibration, **changes):
+    return replace(calibration, camera=replace(calibration.camera, **changes))
+
+
+def zoomed(calibration, factor):
+    return with_camera(calibration, fx=factor * calibration.camera.fx, fy=factor * calibration.camera.fy)

@@ -51,6 +51,9 @@ class Fit:
     def T_camera_lidar(self) -> np.ndarray:
         return self.guess.poses[0]
 
+    def through(self, camera: Camera) -> Fit:
+        return Fit(replace(self.sensors, camera=camera), self.guess)
+
 
 class SensorFitter:
     """Scores one set of edges under any sensors, so that two fits can be compared edge by edge."""

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.sensor_fit import travel
+from lcc_validator.frames.motion import Twist
 from lcc_validator.geometry.pose import AXES, pose_error
 from lcc_validator.verdict.findings.case import Case
 from lcc_validator.verdict.findings.sensor_faults import Faults, offset_is_refuted
@@ -15,8 +17,8 @@ from lcc_validator.verdict.rule import floors, rule
 
 _LONGEST_OFFSET_S = 0.35
 _PROBE_S = 0.01
-# In deg/s^2 and m/s^2 along the axes, of a vehicle that turns in and out of corners.
-_USUAL_ACCELERATION = np.repeat([30.0, 2.0], 3)
+# How long a vehicle takes to change its motion, and how quickly it does at most, in deg/s^2 and m/s^2 along the axes.
+_MANOEUVRE_S, _BRISK_ACCELERATION = 0.7, np.repeat([30.0, 2.0], 3)
 
 
 def clock_finding(case: Case, offset_s: float) -> Finding:
@@ -28,9 +30,13 @@ def clock_finding(case: Case, offset_s: float) -> Finding:
 
 
 def with_unsteady_motion(case: Case, result: Result, offset_s: float) -> Result:
-    """An offset is corrected as if the motion were steady all through it. What that misses widens the tolerances."""
-    assert result.covariance is not None
-    covariance = result.covariance + np.diag((_USUAL_ACCELERATION * offset_s**2 / 2) ** 2)
+    """From the sweep to the exposure the motion is taken to be steady. What that misses widens the tolerances."""
+    moving = [(frame.twist, _lag_s(frame) + offset_s) for frame in case.features if frame.twist is not None]
+    if result.T_camera_lidar is None or result.covariance is None or not any(lag_s for _, lag_s in moving):
+        return result
+    rates = np.array([_error_per_s(result.T_camera_lidar, twist) for twist, _ in moving])
+    acceleration = np.minimum(rates.std(0) / _MANOEUVRE_S, _BRISK_ACCELERATION)
+    covariance = result.covariance + np.diag((acceleration * np.mean([lag_s**2 for _, lag_s in moving]) / 2) ** 2)
     axes = dict(result.axes)
     for (name, axis), std, floor in zip(result.axes.items(), np.sqrt(np.diag(covariance)), floors(case.settings)):
         if axis.status != "unjudged" and axis.error is not None:
@@ -48,7 +54,7 @@ def with_steady_motion(case: Case, result: Result, faults: Faults) -> Result:
         return result
     axes, pose = [result.axes[AXES[at]] for at in judged], result.T_camera_lidar
     error, tolerance = np.array([(axis.error, axis.tolerance) for axis in axes]).T
-    per_s = pose_error(pose @ travel(faults.fitter.mean_twist, _PROBE_S), pose)[judged] / _PROBE_S
+    per_s = _error_per_s(pose, faults.fitter.mean_twist)[judged]
     offset_s = float(np.linalg.lstsq((per_s / tolerance)[:, None], error / tolerance, rcond=None)[0][0])
     before, after = np.abs(error) / tolerance, np.abs(error - offset_s * per_s) / tolerance
     cleared = np.flatnonzero((before > 1) & (after < np.minimum(before / 2, 1)))
@@ -64,6 +70,17 @@ def with_steady_motion(case: Case, result: Result, faults: Faults) -> Result:
         return replace(result, notes=(*result.notes, message))
     details = {**_details(case, offset_s, separable=False), "axes": [AXES[judged[at]] for at in cleared]}
     return replace(result, findings=(*result.findings, Finding("time_offset", message, "warn", details=details)))
+
+
+def _error_per_s(T_camera_lidar: np.ndarray, twist: Twist) -> np.ndarray:
+    """The error along the axes that each second of offset looks like."""
+    return pose_error(T_camera_lidar @ travel(twist, _PROBE_S), T_camera_lidar) / _PROBE_S
+
+
+def _lag_s(frame: Features) -> float:
+    """From when the sweep passed the camera's axis to the stamped exposure."""
+    exposure_s = frame.sweep.stamped_exposure_s
+    return 0.0 if exposure_s is None else exposure_s - frame.sweep.passing_s
 
 
 def _goes_by_stamps(case: Case) -> bool:

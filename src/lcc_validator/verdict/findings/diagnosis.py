@@ -95,7 +95,8 @@ def _with_slips_undone(case: Case, replay: Replay) -> _Reading | None:
     undone = (case.with_extrinsic(account.T_camera_lidar) for account in accounts(case.stored.T_camera_lidar))
     starts = [other.calibration.T_camera_lidar for other in undone]
     starts = [start for start in starts if beyond_one_search(start, [case.calibration.T_camera_lidar])]
-    for hold in worth_following(footholds(replay.all_around(case.calibration.camera), starts)):
+    holds = footholds(replay.all_around(case.calibration.camera), starts) if starts else []
+    for hold in worth_following(holds):
         moved = case.with_extrinsic(case.as_stored(hold.T_camera_lidar))
         moved = replace(moved, features=replay.features(moved.calibration))
         found = moved.search(moved.sensors, hold.T_camera_lidar)
@@ -114,8 +115,7 @@ def _explained(case: Case, judged: Result, reading: _Reading) -> Result | None:
     if pose is None or covariance is None:
         return None
     result = replace(result, notes=(*result.notes, *lens_notes(result)))
-    if faults.fit.sensors.offset_s:
-        result = with_unsteady_motion(case, result, faults.fit.sensors.offset_s)
+    result = with_unsteady_motion(reading.case, result, faults.fit.sensors.offset_s)
     case, slips = slips_undone(case, pose, np.sqrt(np.diag(covariance)))
     if slips:
         result = _far_off(result)

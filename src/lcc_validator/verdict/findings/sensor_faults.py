@@ -31,6 +31,8 @@ _LEAST_LENS_SHARE, _LEAST_LENS_SHARE_IN_ONE_VIEW = 0.007, 0.02
 _LEAST_OFFSET_S, _LEAST_SMEAR_RAD = 0.005, math.radians(0.05)
 # A simpler cause also stands if its edges lie this near those of the best fit, as a good real lens's do.
 _SAME_FIT_RAD = math.radians(0.08)
+# And a known slip stands if it leaves only this share of the misfit, since the lens that was meant has flaws too.
+_SHARE_LEFT = 0.2
 _OFFSETS_S = 0.04 * np.array([step for step in range(-8, 9) if step])
 _ZOOMS, _BENDS = (-0.2, -0.13, -0.06, 0.06, 0.14, 0.25), (-0.2, -0.1, 0.1, 0.2)
 _LEADS, _PROMISING = 3, 4.5
@@ -105,23 +107,19 @@ def _clock_tested(faults: Faults, plain: Fit) -> Faults:
 def _lens_tested(case: Case, faults: Faults, plain: Fit) -> Faults:
     """The simplest account of the lens that the data accept: as given, a known slip, a focal length, or distortion."""
     fitter, best, clock = faults.fitter, faults.fit, faults.free[len(LENS) :]
-    as_given = Fit(replace(best.sensors, camera=case.sensors.camera), best.guess)
-    as_given = _best(fitter, [as_given, fitter.retimed(plain, best.sensors.offset_s)], clock)
-    simpler = [
-        Faults(
-            fitter, fitter.fitted(Fit(replace(best.sensors, camera=mistake.camera), best.guess), clock), clock, mistake
-        )
-        for mistake in mistakes(case)
+    given, offset_s = case.sensors.camera, best.sensors.offset_s
+    as_given = _best(fitter, [best.through(given), fitter.retimed(plain, offset_s)], clock)
+    slipped = [
+        Faults(fitter, fitter.fitted(best.through(mistake.camera), clock), clock, mistake) for mistake in mistakes(case)
     ]
-    zoomed = Fit(
-        replace(best.sensors, camera=varied(case.sensors.camera, best.sensors.camera.fx / case.sensors.camera.fx - 1)),
-        best.guess,
-    )
-    simpler.append(Faults(fitter, _best(fitter, [zoomed, as_given], ZOOM + clock), ZOOM + clock))
+    zoomed = best.through(varied(given, best.sensors.camera.fx / given.fx - 1))
+    simpler = [*slipped, Faults(fitter, _best(fitter, [zoomed, as_given], ZOOM + clock), ZOOM + clock)]
+    nearly_all_rad = max(_SAME_FIT_RAD, _SHARE_LEFT * _apart_rad(fitter, best, as_given))
     accepted = [
         account
         for account in simpler
-        if _gain(fitter, best, account.fit) < _SMALL_LOSS or _apart_rad(fitter, best, account.fit) < _SAME_FIT_RAD
+        if _gain(fitter, best, account.fit) < _SMALL_LOSS
+        or _apart_rad(fitter, best, account.fit) < (nearly_all_rad if account.mistake else _SAME_FIT_RAD)
     ]
     for account in (*accepted, faults):
         if _lens_matters(case, fitter, account.fit) and _gain(fitter, account.fit, as_given) >= _CLEAR_GAIN:

@@ -29,8 +29,8 @@ _ABSURDLY_LONG_M, _ABSURDLY_SHORT_M = 2.0, 0.02
 # What may be left once a slip is undone, and what a calibration that is otherwise good leaves.
 _LEFT_DEG, _LEFT_M = 10.0, 0.35
 _USUAL_DEG, _USUAL_M = 0.3, 0.04
-# A slip has to remove all but this share of the error.
-_SHARE_LEFT = 0.3
+# A slip has to remove all but this share of the error. Of a small error it has to remove more, as chance could too.
+_SHARE_LEFT, _SHARE_LEFT_OF_LITTLE = 0.3, 0.15
 # In log odds: the cost of each slip, that of a rare one, and the margin within which a second account is mentioned.
 _COMMON, _RARE, _CLOSE = 2.0, 3.0, 2.0
 
@@ -153,6 +153,7 @@ def slips_undone(case: Case, T_camera_lidar: np.ndarray, std: np.ndarray) -> tup
     fitting = [
         account for account in accounts(calibration.T_camera_lidar) if _explains(account, estimate, error, usual)
     ]
+    fitting = [account for account in fitting if not any(_embellishes(account, other, estimate) for other in fitting)]
     ranked = sorted(((_cost(account, estimate, usual), account) for account in fitting), key=lambda pair: pair[0])
     if not ranked:
         return case, ()
@@ -191,8 +192,15 @@ def _explains(account: Account, estimate: np.ndarray, error: np.ndarray, usual: 
         return True
     # Some slips hardly turn the rotation: inverting a half turn, or reordering a quaternion whose terms are all alike,
     # as a forward camera's are. One such slip must mend what is wrong, and leave no more than a good calibration does.
-    mended = (left < _SHARE_LEFT * error) & (usual < _SHARE_LEFT * error)
+    mended = (left < _SHARE_LEFT_OF_LITTLE * error) & (usual < _SHARE_LEFT * error)
     return len(account.codes - {"translation_units"}) == 1 and bool(mended.any() and (left < 2 * usual).all())
+
+
+def _embellishes(account: Account, simpler: Account, estimate: np.ndarray) -> bool:
+    """Whether an account adds a slip to another without mending most of what that leaves."""
+    if not simpler.codes < account.codes:
+        return False
+    return not (_left(account, estimate) < _SHARE_LEFT * _left(simpler, estimate)).any()
 
 
 def _cost(account: Account, estimate: np.ndarray, usual: np.ndarray) -> float:
