@@ -15,7 +15,7 @@ import tempfile
 import time
 from itertools import cycle, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import rospy
 from std_msgs.msg import String
@@ -30,44 +30,48 @@ from support.live import cloud_message, image_message, until
 from support.processes import running
 
 OURS = "roslaunch lcc_validator validator.launch backend:=numpy"
-WARM_UP = 5
 
 
-def measure(pairs: list[tuple[Any, Any]], count: int) -> tuple[float, float]:
-    """Median processing time and round trip in ms, of whatever node is running."""
-    pictures, infos = queue.Queue(), queue.Queue()
-    topics = [
-        *(rospy.Publisher(name, type(kind), queue_size=2) for name, kind in zip(("/image", "/cloud"), pairs[0])),
-        rospy.Subscriber("/validator/fused_image", rospy.AnyMsg, pictures.put, buff_size=1 << 26, tcp_nodelay=True),
-        rospy.Subscriber("/validator/validation_info", String, infos.put, tcp_nodelay=True),
+def launch_arguments(calibration_file: Path) -> list[str]:
+    return [f"calibration_file:={calibration_file}", "image_topic:=/image", "cloud_topic:=/cloud", "gui:=false"]
+
+
+def measure(
+    pairs: list[tuple[Any, Any]], count: int, outputs: Sequence[str] = ("fused_image",), warm_up: int = 5
+) -> tuple[float, float]:
+    """Median processing time and round trip in ms, of whatever node is running, until all these outputs are back."""
+    inboxes = {name: queue.Queue() for name in (*outputs, "validation_info")}
+    publishers = [rospy.Publisher(name, type(kind), queue_size=2) for name, kind in zip(("/image", "/cloud"), pairs[0])]
+    topics = publishers + [
+        rospy.Subscriber(f"/validator/{name}", rospy.AnyMsg, inbox.put, buff_size=1 << 26, tcp_nodelay=True)
+        for name, inbox in inboxes.items()
     ]
     until(lambda: all(topic.get_num_connections() for topic in topics), "the node")
     results = []
-    for index, pair in enumerate(islice(cycle(pairs), WARM_UP + count)):
+    for index, pair in enumerate(islice(cycle(pairs), warm_up + count)):
         time.sleep(0.06 + 0.007 * (index % 5))  # an uneven beat, in case the node polls
         start, stamp = time.perf_counter(), rospy.Time.now()
-        for publisher, message in zip(topics, pair):
+        for publisher, message in zip(publishers, pair):
             message.header.stamp = stamp
             publisher.publish(message)
-        pictures.get(timeout=10)
-        processing_ms = json.loads(infos.get(timeout=10).data)["processing_time_ms"]
-        results.append((processing_ms, 1e3 * (time.perf_counter() - start)))
+        *_, info = [inbox.get(timeout=10) for inbox in inboxes.values()]
+        trip_ms = 1e3 * (time.perf_counter() - start)
+        results.append((json.loads(String().deserialize(info._buff).data)["processing_time_ms"], trip_ms))
     for topic in topics:
         topic.unregister()
-    processing_ms, round_trip_ms = map(statistics.median, zip(*results[WARM_UP:]))
+    processing_ms, round_trip_ms = map(statistics.median, zip(*results[warm_up:]))
     return processing_ms, round_trip_ms
 
 
 def compare(args: argparse.Namespace, calibration_file: Path) -> None:
     source = source_frames(args.data)
-    given = [f"calibration_file:={calibration_file}", "image_topic:=/image", "cloud_topic:=/cloud", "gui:=false"]
     for name in WORKLOADS:
         frames, calibration = workload(name, *source)
         write_calibration(calibration_file, calibration)
         pairs = [(image_message(frame.image, 0), cloud_message(frame.cloud, 0)) for frame in frames]
         results = []
         for command in filter(None, (OURS, args.peer)):
-            with running(*shlex.split(command), *given):
+            with running(*shlex.split(command), *launch_arguments(calibration_file)):
                 results.append(measure(pairs, args.frames))
         for what, (ours, *peers) in zip(("processing", "round trip"), zip(*results)):
             against = "".join(f"   peer {peer:7.1f} ms   {peer / ours:4.1f} times" for peer in peers)

@@ -1,6 +1,5 @@
 """Sensors and calibrations as robots publish them."""
 
-import io
 import json
 import time
 from dataclasses import replace
@@ -8,7 +7,6 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-import rospy
 from geometry_msgs.msg import Quaternion, Transform, TransformStamped, Vector3
 from sensor_msgs.msg import CameraInfo, CompressedImage, PointCloud2
 from sensor_msgs.point_cloud2 import read_points
@@ -16,7 +14,7 @@ from tf2_msgs.msg import TFMessage
 
 from lcc_validator.geometry.pose import inverted, to_quaternion
 from lcc_validator.io.calibration_file import read_calibration
-from support.live import cloud_message, drain, header, until
+from support.live import cloud_message, drain, header, livox_message, until
 
 pytestmark = pytest.mark.ros
 
@@ -79,18 +77,9 @@ def test_rectified_images_follow_camera_infos_projection(launch, rig, scene):
 
 
 def test_livox_points_and_jpeg_images_need_no_converter(launch, scene):
-    class CustomMsg(rospy.AnyMsg):
-        _type, _md5sum = "livox_ros_driver2/CustomMsg", "e4d6829bdfe657cb6c21a746c86b21a6"
-
-    cloud = scene.cloud.returns()
-    points = np.zeros(len(cloud), [("offset", "<u4"), ("xyz", "<f4", 3), ("rest", "u1", 3)])
-    points["xyz"] = cloud.xyz
-    wire, livox = io.BytesIO(), CustomMsg()
-    header(5, "lidar").serialize(wire)
-    livox._buff = wire.getvalue() + np.uint32([0, 0, len(points), 0, len(points)]).tobytes() + points.tobytes()
     node, plain = launch().ready(), launch().ready()
 
-    node.publish("cloud", livox)
+    node.publish("cloud", livox_message(scene.cloud.returns(), 5))
     node.publish("image", CompressedImage(header(5, "camera"), "jpeg", cv2.imencode(".jpg", scene.image)[1].tobytes()))
 
     info, expected = node.answer(5)[1], plain.show(scene)[1]

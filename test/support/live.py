@@ -158,3 +158,21 @@ def cloud_message(cloud, stamp):
     names = ("x", "y", "z", "intensity")
     fields = [PointField(name, 4 * index, PointField.FLOAT32, 1) for index, name in enumerate(names)]
     return PointCloud2(header(stamp, "lidar"), 1, len(rows), fields, False, 16, rows.nbytes, rows.tobytes(), False)
+
+
+class _CustomMsg(rospy.AnyMsg):
+    """A Livox cloud, with no driver installed."""
+
+    _type, _md5sum = "livox_ros_driver2/CustomMsg", "e4d6829bdfe657cb6c21a746c86b21a6"
+
+    def serialize(self, buff):
+        self.header.serialize(buff)
+        buff.write(self._buff)
+
+
+def livox_message(cloud, stamp):
+    points = np.zeros(len(cloud), [("offset", "<u4"), ("xyz", "<f4", 3), ("rest", "u1", 3)])
+    points["xyz"], message = cloud.xyz, _CustomMsg()
+    message.header = header(stamp, "lidar")
+    message._buff = np.uint32([0, 0, len(points), 0, len(points)]).tobytes() + points.tobytes()
+    return message
