@@ -12,7 +12,10 @@ import numpy as np
 from lcc_validator.alignment.climb import Guesses, climb, edge_scores
 from lcc_validator.alignment.evidence import Evidence
 from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.image_edges import LEVELS
 from lcc_validator.alignment.neighbours import lengths
+from lcc_validator.alignment.score import score_poses
+from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.frames.motion import STANDING, Twist
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.lens import FisheyeLens
@@ -23,6 +26,7 @@ LENS = ZOOM + BEND
 # One standard deviation before the fit: for the lens a share of the image's radius at its rim, for the clock seconds.
 _UNITS = {"zoom": 0.03, "bend": 0.05, "second_bend": 0.02, "clock": 0.05}
 _NUDGE, _MOST_UNITS = 0.05, 2.5
+_MOTIONS = 7
 _WIDEST_RAD = math.radians(60)
 
 
@@ -63,12 +67,16 @@ class SensorFitter:
         twists = [_motion(frame) for frame in features]
         self._twists = np.array([(*twist.linear_m_s, *twist.angular_rad_s) for twist in twists]).T
         linear, angular = np.split(self._twists[:, evidence.frame], 2)
-        self._velocity = -(linear + np.cross(angular, evidence.xyz, axis=0)).astype(np.float32)
+        # The first three derivatives of each edge's place by the offset: in a turn it moves on an arc.
+        rates = [-(linear + np.cross(angular, evidence.xyz, axis=0))]
+        for _ in range(2):
+            rates.append(-np.cross(angular, rates[-1], axis=0))
+        self._rates = np.array(rates, np.float32)
 
     @property
     def unknowns(self) -> tuple[str, ...]:
         """A clock shows only where the rig moved, and its motion was measured."""
-        return LENS + CLOCK if self._velocity.any() else LENS
+        return LENS + CLOCK if self._rates.any() else LENS
 
     @property
     def mean_twist(self) -> Twist:
@@ -81,8 +89,9 @@ class SensorFitter:
     def under(self, sensors: Sensors) -> Evidence:
         atlas = copy.copy(self.evidence.atlas)
         atlas.camera = sensors.camera
-        xyz = self.evidence.xyz + self._velocity * np.float32(sensors.offset_s - self._pooled_with.offset_s)
-        return replace(self.evidence, atlas=atlas, xyz=xyz)
+        s = sensors.offset_s - self._pooled_with.offset_s
+        shift = np.tensordot(np.array([s, s**2 / 2, s**3 / 6], np.float32), self._rates, 1)
+        return replace(self.evidence, atlas=atlas, xyz=self.evidence.xyz + shift)
 
     def scores(self, fit: Fit) -> np.ndarray:
         return edge_scores(self.under(fit.sensors), fit.guess)
@@ -91,7 +100,7 @@ class SensorFitter:
         """The evidence with a nuisance for each of these unknowns, after those that it has."""
         evidence = self.under(sensors)
         for name in free:
-            drift = _UNITS[name] * self._velocity if name in CLOCK else _lens_drift(evidence, T_camera_lidar, name)
+            drift = _UNITS[name] * self._rates[0] if name in CLOCK else _lens_drift(evidence, T_camera_lidar, name)
             evidence = evidence.with_nuisance(name, drift)
         return evidence
 
@@ -106,6 +115,22 @@ class SensorFitter:
             sensors = Sensors(varied(fit.sensors.camera, **steps), offset_s)
             fit = Fit(sensors, replace(guess, nuisance=guess.nuisance[:, :known]))
         return fit
+
+    def scan_offsets(self, given: np.ndarray, found: Fit, offsets_s: Sequence[float]) -> list[Fit]:
+        """For each offset the best of a few extrinsics, scored on the coarsest maps.
+
+        A search that ignored an offset settled on the frames that share one motion. So beside the given extrinsic,
+        the one that it found is tried, moved back along each of a few of the motions.
+        """
+        by_turn = np.argsort(self._twists[5])
+        some = by_turn[np.linspace(0, len(by_turn) - 1, _MOTIONS).round().astype(int)]
+        twists, fits = [Twist(*np.split(self._twists[:, at], 2)) for at in np.unique(some)], []
+        for offset_s in offsets_s:
+            sensors, change_s = replace(found.sensors, offset_s=offset_s), offset_s - found.sensors.offset_s
+            poses = np.array([given, *(found.T_camera_lidar @ travel(twist, change_s) for twist in twists)])
+            scores = score_poses(NumpyBackend(), self.under(sensors), LEVELS - 1, poses)
+            fits.append(Fit(sensors, replace(Guesses.at(poses, self.evidence), score=scores).best_first()[:1]))
+        return fits
 
     def retimed(self, fit: Fit, offset_s: float) -> Fit:
         """With another offset, and the extrinsic that hides the change as well as a steady motion would."""

@@ -28,7 +28,7 @@ def test_an_offset_is_read_and_not_blamed_on_the_pose():
 @pytest.mark.parametrize("offset_s", [0.02, 0.1])
 def test_setting_the_offset_that_was_read_clears_the_finding(tmp_path, offset_s):
     rig = replace(RIG, time_offset_s=offset_s)
-    write_folder(tmp_path, rig.frames(14, 0.25), rig.calibration)
+    write_folder(tmp_path, rig.frames(18), rig.calibration)
 
     (finding,) = check(tmp_path).findings
     after = check(tmp_path, settings=Settings(time_offset=finding.details["time_offset"]))

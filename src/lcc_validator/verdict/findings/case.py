@@ -12,7 +12,7 @@ from lcc_validator.alignment.search import Estimate, estimate
 from lcc_validator.alignment.sensor_fit import Sensors
 from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.pose import inverted, pose_error
+from lcc_validator.geometry.pose import pose_error
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.uncertainty import Scrutiny
 
@@ -47,7 +47,7 @@ class Case:
 
     def as_stored(self, T_camera_lidar: np.ndarray) -> np.ndarray:
         """An extrinsic without the turn that rectification adds."""
-        return inverted(self.with_extrinsic(np.eye(4)).calibration.T_camera_lidar) @ T_camera_lidar
+        return self.stored.with_extrinsic(T_camera_lidar, rectified=self.rectified).T_camera_lidar
 
     def search(self, sensors: Sensors, start: np.ndarray) -> Estimate | None:
         return estimate(sensors.applied_to(self.features), start, backend=self.backend)

@@ -12,8 +12,8 @@ from lcc_validator.frames.motion import Twist
 from lcc_validator.geometry.pose import AXES, pose_error
 from lcc_validator.verdict.findings.case import Case
 from lcc_validator.verdict.findings.sensor_faults import Faults, offset_is_refuted
+from lcc_validator.verdict.judge import axes_of
 from lcc_validator.verdict.result import Finding, Result
-from lcc_validator.verdict.rule import floors, rule
 
 _LONGEST_OFFSET_S = 0.35
 _PROBE_S = 0.01
@@ -36,12 +36,9 @@ def with_unsteady_motion(case: Case, result: Result, offset_s: float) -> Result:
         return result
     rates = np.array([_error_per_s(result.T_camera_lidar, twist) for twist, _ in moving])
     acceleration = np.minimum(rates.std(0) / _MANOEUVRE_S, _BRISK_ACCELERATION)
-    covariance = result.covariance + np.diag((acceleration * np.mean([lag_s**2 for _, lag_s in moving]) / 2) ** 2)
-    axes = dict(result.axes)
-    for (name, axis), std, floor in zip(result.axes.items(), np.sqrt(np.diag(covariance)), floors(case.settings)):
-        if axis.status != "unjudged" and axis.error is not None:
-            axes[name] = replace(rule(name, axis.error, std, floor), shift_px=axis.shift_px)
-    return replace(result, axes=axes, covariance=covariance)
+    missed = acceleration * np.mean([lag_s**2 for _, lag_s in moving]) / 2
+    result = replace(result, covariance=result.covariance + np.diag(missed**2))
+    return replace(result, axes=axes_of(result, result.calibration.T_camera_lidar, case.settings))
 
 
 def with_steady_motion(case: Case, result: Result, faults: Faults) -> Result:

@@ -82,11 +82,11 @@ def _first_reading(case: Case, result: Result, replay: Replay | None) -> _Readin
         return _Reading(case, result.estimate, case.sensors)
     if shows_nothing(case.features):
         return None
-    return _with_other_sensors(case) or (_with_slips_undone(case, replay) if replay else None)
+    return _with_other_sensors(case, result.estimate) or (_with_slips_undone(case, replay) if replay else None)
 
 
-def _with_other_sensors(case: Case) -> _Reading | None:
-    rescued = rescue(case)
+def _with_other_sensors(case: Case, doubtful: Estimate | None) -> _Reading | None:
+    rescued = rescue(case, doubtful)
     return _Reading(case, *rescued) if rescued else None
 
 
@@ -103,7 +103,7 @@ def _with_slips_undone(case: Case, replay: Replay) -> _Reading | None:
         if found is not None and convincing(found, starts):
             return _Reading(moved, found, moved.sensors)
         if hold.significance >= BEYOND_CHANCE:
-            return _with_other_sensors(moved)
+            return _with_other_sensors(moved, found)
     return None
 
 

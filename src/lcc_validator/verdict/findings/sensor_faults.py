@@ -14,14 +14,14 @@ import numpy as np
 
 from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.climb import Guesses, climb
-from lcc_validator.alignment.search import Estimate
+from lcc_validator.alignment.search import MIN_EDGES, Estimate
 from lcc_validator.alignment.sensor_fit import LENS, ZOOM, Fit, SensorFitter, Sensors, varied
 from lcc_validator.alignment.survey import foothold, in_view
 from lcc_validator.geometry.pose import rigid
 from lcc_validator.verdict.findings.case import Case, convincing
 from lcc_validator.verdict.findings.lens import Mistake, lens_shift_px, mistakes
 
-_SCREEN_EDGES, _TEST_EDGES = 8_000, 30_000
+_SCAN_EDGES, _SCREEN_EDGES, _TEST_EDGES = 4_000, 8_000, 30_000
 # In standard deviations: the gain that proves a fault, and the loss that a simpler cause is forgiven.
 _CLEAR_GAIN, _SMALL_LOSS = 3.5, 2.0
 # No real lens or clock is perfect, and enough data prove any flaw. These are the least that count as a fault. For a
@@ -33,9 +33,9 @@ _LEAST_OFFSET_S, _LEAST_SMEAR_RAD = 0.005, math.radians(0.05)
 _SAME_FIT_RAD = math.radians(0.08)
 # And a known slip stands if it leaves only this share of the misfit, since the lens that was meant has flaws too.
 _SHARE_LEFT = 0.2
-_OFFSETS_S = 0.04 * np.array([step for step in range(-8, 9) if step])
+_OFFSETS_S = (0.01 * np.arange(-32, 33)).tolist()
 _ZOOMS, _BENDS = (-0.2, -0.13, -0.06, 0.06, 0.14, 0.25), (-0.2, -0.1, 0.1, 0.2)
-_LEADS, _PROMISING = 3, 4.5
+_LEADS, _PROMISING = 2, 4.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +67,9 @@ def examine(case: Case, found: Estimate, pooled_with: Sensors, *, widely: bool) 
     fitter = SensorFitter(pinned.evidence.sample(_TEST_EDGES), case.features, pooled_with)
     first = Fit(replace(pooled_with, camera=varied(pooled_with.camera, found.focal_error)), pinned.peaks[:1])
     few = fitter.sample(_SCREEN_EDGES)
-    starts = [first, *(_leads(case, few, _anchor(case, found)) if widely else ())]
+    starts = [first]
+    if widely:
+        starts += _other_lenses(case, few, _anchor(case, found)) + _other_offsets(case, few, first)
     best = _best(few, starts, few.unknowns)
     plain = Fit(case.sensors, fitter.retimed(first, 0.0).guess)
     if pooled_with == case.sensors and not (_lens_matters(case, few, best) or _offset_matters(best)):
@@ -76,14 +78,18 @@ def examine(case: Case, found: Estimate, pooled_with: Sensors, *, widely: bool) 
     return _lens_tested(case, _clock_tested(Faults(fitter, best, fitter.unknowns), plain), plain)
 
 
-def rescue(case: Case) -> tuple[Estimate, Sensors] | None:
-    """Where no extrinsic stands out: another lens or offset with which one does."""
+def rescue(case: Case, doubtful: Estimate | None) -> tuple[Estimate, Sensors] | None:
+    """Where no extrinsic stands out, not even the best that was found: another lens or offset with which one does."""
     start = case.calibration.T_camera_lidar
     fitter = SensorFitter(in_view(case.features, start), case.features, case.sensors).sample(_TEST_EDGES)
-    leads = _leads(case, fitter, start) if len(fitter.evidence) else []
+    if len(fitter.evidence) < MIN_EDGES:
+        return None
+    few, near = fitter.sample(_SCREEN_EDGES), doubtful.T_camera_lidar if doubtful else start
+    leads = _other_lenses(case, fitter, start)
+    leads += _other_offsets(case, few, Fit(case.sensors, Guesses.at(near[None], few.evidence)))
     if not leads:
         return None
-    best = _best(fitter.sample(_SCREEN_EDGES), leads, fitter.unknowns)
+    best = _best(few, leads, fitter.unknowns)
     found = case.search(best.sensors, best.T_camera_lidar)
     return (found, best.sensors) if found is not None and convincing(found, [start]) else None
 
@@ -127,13 +133,22 @@ def _lens_tested(case: Case, faults: Faults, plain: Fit) -> Faults:
     return Faults(fitter, as_given, clock)
 
 
-def _leads(case: Case, fitter: SensorFitter, start: np.ndarray) -> list[Fit]:
-    """The most promising of some lenses and offsets that are too far off for a climb to reach."""
-    given = case.sensors
+def _other_offsets(case: Case, fitter: SensorFitter, first: Fit) -> list[Fit]:
+    """The highest peaks of the score along the offset. In turns it has many, and a climb reaches only the nearest."""
+    if fitter.unknowns == LENS:
+        return []
+    fits = fitter.sample(_SCAN_EDGES).scan_offsets(case.calibration.T_camera_lidar, first, _OFFSETS_S)
+    scores = np.array([-np.inf, *(fit.guess.score[0] for fit in fits), -np.inf])
+    peaks = np.flatnonzero((scores[1:-1] > scores[:-2]) & (scores[1:-1] >= scores[2:]))
+    return [fits[at] for at in peaks[np.argsort(-scores[peaks + 1])][:_LEADS]]
+
+
+def _other_lenses(case: Case, fitter: SensorFitter, start: np.ndarray) -> list[Fit]:
+    """The most promising of some lenses that are too far off for a climb to reach."""
+    given = case.sensors.camera
     cameras = [mistake.camera for mistake in mistakes(case)]
-    cameras += [varied(given.camera, zoom) for zoom in _ZOOMS] + [varied(given.camera, bend=bend) for bend in _BENDS]
-    tried = [Sensors(camera) for camera in cameras]
-    tried += [Sensors(given.camera, offset_s) for offset_s in _OFFSETS_S.tolist() if fitter.unknowns != LENS]
+    cameras += [varied(given, zoom) for zoom in _ZOOMS] + [varied(given, bend=bend) for bend in _BENDS]
+    tried = map(Sensors, cameras)
     holds = sorted(
         ((foothold(fitter.under(sensors), start), sensors) for sensors in tried), key=lambda lead: -lead[0].significance
     )
