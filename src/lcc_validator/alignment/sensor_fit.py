@@ -46,7 +46,7 @@ class Sensors:
 
 @dataclass(frozen=True, eq=False)
 class Fit:
-    """Sensors, and the one guess that goes with them."""
+    """Sensors, and the guess that goes with them."""
 
     sensors: Sensors
     guess: Guesses
@@ -117,10 +117,10 @@ class SensorFitter:
         return fit
 
     def scan_offsets(self, given: np.ndarray, found: Fit, offsets_s: Sequence[float]) -> list[Fit]:
-        """For each offset the best of a few extrinsics, scored on the coarsest maps.
+        """For each offset a few extrinsics, scored on the coarsest maps. The given one comes first.
 
-        A search that ignored an offset settled on the frames that share one motion. So beside the given extrinsic,
-        the one that it found is tried, moved back along each of a few of the motions.
+        A search that ignored an offset settled on the frames that share one motion. So the others are the extrinsic
+        that it found, moved back along each of a few of the motions.
         """
         by_turn = np.argsort(self._twists[5])
         some = by_turn[np.linspace(0, len(by_turn) - 1, _MOTIONS).round().astype(int)]
@@ -129,7 +129,7 @@ class SensorFitter:
             sensors, change_s = replace(found.sensors, offset_s=offset_s), offset_s - found.sensors.offset_s
             poses = np.array([given, *(found.T_camera_lidar @ travel(twist, change_s) for twist in twists)])
             scores = score_poses(NumpyBackend(), self.under(sensors), LEVELS - 1, poses)
-            fits.append(Fit(sensors, replace(Guesses.at(poses, self.evidence), score=scores).best_first()[:1]))
+            fits.append(Fit(sensors, replace(Guesses.at(poses, self.evidence), score=scores)))
         return fits
 
     def retimed(self, fit: Fit, offset_s: float) -> Fit:

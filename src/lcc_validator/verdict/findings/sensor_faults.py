@@ -17,9 +17,10 @@ from lcc_validator.alignment.climb import Guesses, climb
 from lcc_validator.alignment.search import MIN_EDGES, Estimate
 from lcc_validator.alignment.sensor_fit import LENS, ZOOM, Fit, SensorFitter, Sensors, varied
 from lcc_validator.alignment.survey import foothold, in_view
-from lcc_validator.geometry.pose import rigid
+from lcc_validator.geometry.pose import pose_error, rigid
 from lcc_validator.verdict.findings.case import Case, convincing
 from lcc_validator.verdict.findings.lens import Mistake, lens_shift_px, mistakes
+from lcc_validator.verdict.rule import floors
 
 _SCAN_EDGES, _SCREEN_EDGES, _TEST_EDGES = 4_000, 8_000, 30_000
 # In standard deviations: the gain that proves a fault, and the loss that a simpler cause is forgiven.
@@ -35,7 +36,7 @@ _SAME_FIT_RAD = math.radians(0.08)
 _SHARE_LEFT = 0.2
 _OFFSETS_S = (0.01 * np.arange(-32, 33)).tolist()
 _ZOOMS, _BENDS = (-0.2, -0.13, -0.06, 0.06, 0.14, 0.25), (-0.2, -0.1, 0.1, 0.2)
-_LEADS, _PROMISING = 2, 4.5
+_LEADS, _PROMISING, _NEARLY_AS_GOOD = 2, 4.5, 0.7
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,7 @@ def examine(case: Case, found: Estimate, pooled_with: Sensors, *, widely: bool) 
     starts = [first]
     if widely:
         starts += _other_lenses(case, few, _anchor(case, found)) + _other_offsets(case, few, first)
-    best = _best(few, starts, few.unknowns)
+    best = _likeliest(case, [few.fitted(start, few.unknowns) for start in starts])
     plain = Fit(case.sensors, fitter.retimed(first, 0.0).guess)
     if pooled_with == case.sensors and not (_lens_matters(case, few, best) or _offset_matters(best)):
         return Faults(fitter, plain)
@@ -134,13 +135,33 @@ def _lens_tested(case: Case, faults: Faults, plain: Fit) -> Faults:
 
 
 def _other_offsets(case: Case, fitter: SensorFitter, first: Fit) -> list[Fit]:
-    """The highest peaks of the score along the offset. In turns it has many, and a climb reaches only the nearest."""
+    """The best offset with the calibration as it is, and with any. In turns a climb reaches only the nearest peak."""
     if fitter.unknowns == LENS:
         return []
     fits = fitter.sample(_SCAN_EDGES).scan_offsets(case.calibration.T_camera_lidar, first, _OFFSETS_S)
-    scores = np.array([-np.inf, *(fit.guess.score[0] for fit in fits), -np.inf])
-    peaks = np.flatnonzero((scores[1:-1] > scores[:-2]) & (scores[1:-1] >= scores[2:]))
-    return [fits[at] for at in peaks[np.argsort(-scores[peaks + 1])][:_LEADS]]
+    scores = np.array([fit.guess.score for fit in fits])
+    chosen = {(scores[:, 0].argmax(), 0), divmod(scores.argmax(), scores.shape[1])}
+    return [replace(fits[at], guess=fits[at].guess[[pose]]) for at, pose in sorted(chosen)]
+
+
+def _likeliest(case: Case, fits: Sequence[Fit]) -> Fit:
+    """The best fit. But where that needs an offset and another extrinsic too, one that needs only the offset.
+
+    Over a long offset the motion changes, so that even the right one lines up only some of the frames.
+    """
+
+    def distance(fit: Fit) -> float:
+        return float(
+            np.linalg.norm(pose_error(fit.T_camera_lidar, case.calibration.T_camera_lidar) / floors(case.settings))
+        )
+
+    best = max(fits, key=lambda fit: fit.guess.score[0])
+    nearest = min(
+        (fit for fit in fits if fit.guess.score[0] >= _NEARLY_AS_GOOD * abs(best.guess.score[0])),
+        key=distance,
+        default=best,
+    )
+    return nearest if _offset_matters(best) and distance(nearest) < _SHARE_LEFT * distance(best) else best
 
 
 def _other_lenses(case: Case, fitter: SensorFitter, start: np.ndarray) -> list[Fit]:
