@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES, creases, depth_steps, reflectivity_steps
+from lcc_validator.alignment.cloud_edges import SHADE, CLOUD_EDGE_SOURCES, creases, depth_steps, reflectivity_steps
 from lcc_validator.alignment.neighbours import make_scan
 from lcc_validator.frames.records import Cloud
 
@@ -80,7 +80,7 @@ def test_reflectivity_steps_point_to_the_brighter_side_at_any_scale(scale):
 
     edges = reflectivity_steps(scan_of(xyz, scale * np.where(np.abs(xyz[:, 1]) < 1, 120, 30)))
 
-    assert len(edges) == 80 and edges.signed.all()
+    assert len(edges) == 80 and (edges.kind == SHADE).all()
     assert np.abs(np.abs(edges.xyz[1]) - 1).max() < 0.02
     assert (edges.crossing[1] * edges.xyz[1] < 0).all()
 

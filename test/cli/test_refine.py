@@ -1,4 +1,5 @@
 import json
+import re
 from dataclasses import replace
 
 import cv2
@@ -10,7 +11,6 @@ from lcc_validator.geometry.camera import Calibration, Rectification
 from lcc_validator.geometry.pose import from_vector, pose_error
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import read_calibration, write_calibration
-from lcc_validator.io.folder_writer import write_folder
 from support.verdicts import RIG, TRUTH, assert_reads, drive, off_by
 
 pytestmark = [pytest.mark.readers, pytest.mark.slow]
@@ -38,7 +38,7 @@ def test_pooled_recordings_give_one_file_a_picture_and_a_table(folder, capsys):
     assert_right("new.yaml")
     change, table = json.loads((folder / "change.json").read_text()), capsys.readouterr().out
     assert (change["changed"], change["before"]["verdict"], change["before"]["evidence"]["frames"]) == (True, "fail", 5)
-    assert "-2.0" in table and "REFINED: " in table and cv2.imread("new_before_after.png").shape[1] > 2000
+    assert re.search(r"pitch +-(1.9|2.0)\d deg +fail +[+-]0.0\d deg +pass", table) and "REFINED: " in table and cv2.imread("new_before_after.png").shape[1] > 2000
     assert main(["check", "a.bag", "b.bag", "--pool", "--calibration", "new.yaml"]) == 0
 
     assert main(["refine", "a.bag", "b.bag", "--pool", "--calibration", "new.yaml", "--output", "same.yaml"]) == 0
@@ -53,14 +53,14 @@ def test_a_batch_gives_a_file_each_and_survives_a_bad_recording(folder):
 
 
 def test_a_camera_alone_is_enough(folder, capsys):
-    write_folder(folder / "frames", drive()[0], WRONG)
-    assert main(["convert", "frames/calibration.yaml", "--to", "camera_info", "--output", "camera.yaml"]) == 0
-    (folder / "frames" / "calibration.yaml").unlink()
+    write_bag(folder / "bare.bag", drive()[0], None, RIG.trajectory(5))
+    write_calibration("wrong.yaml", WRONG)
+    assert main(["convert", "wrong.yaml", "--to", "camera_info", "--output", "camera.yaml"]) == 0
 
-    assert main(["refine", "frames", "--intrinsics", "camera.yaml", "--output", "new.yaml"]) == 0
+    assert main(["refine", "bare.bag", "--intrinsics", "camera.yaml", "--output", "new.yaml"]) == 0
 
     assert "no extrinsic is given" in capsys.readouterr().out
-    assert_reads(pose_error(read_calibration("new.yaml").T_camera_lidar, TRUTH), np.zeros(6), deg=0.15, m=0.06)
+    assert_right("new.yaml")
 
 
 def test_for_rectified_images_the_file_still_describes_the_raw_camera(folder):

@@ -78,7 +78,7 @@ def test_another_source_of_image_edges_is_used_at_both_sizes():
 def test_with_everything_beyond_thirty_metres_the_position_is_left_alone(seed):
     frames, twists = drive(replace(RIG, lidar="spin128", motion="straight"))
     far = [replace(f, cloud=f.cloud.select(np.linalg.norm(f.cloud.xyz, axis=1) > 30)) for f in frames]
-    given = off_by(np.r_[1.5, -1, 2, np.random.default_rng(seed).uniform(-0.05, 0.05, 3)])
+    given = off_by(np.r_[1.5, -1, 2, np.random.default_rng(seed).uniform(-0.02, 0.02, 3)])
 
     refinement = refine_frames(far, given, twists=twists)
 

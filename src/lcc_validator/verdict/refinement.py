@@ -17,7 +17,7 @@ from lcc_validator.verdict.result import FORMAT_VERSION, Axis, Result
 from lcc_validator.verdict.rule import CAP_FLOORS, floors
 from lcc_validator.verdict.uncertainty import MIN_CONTROL, Scrutiny
 
-# An unjudged axis is still corrected if its own error, or the typical one of its kind, is so many standard deviations.
+# A loosely pinned axis is corrected if its own error, or the typical one of its kind, is so many standard deviations.
 _OWN_ERROR, _TYPICAL_ERROR = 2.0, 1.5
 _UNCHANGED = "no axis that the data can judge is outside its tolerance"
 _CORRECTED = "the fault that was found is put right, and no more was needed"
@@ -87,7 +87,7 @@ def refined(result: Result, settings: Settings) -> Refinement:
         return Refinement(result, _CORRECTED if changed else _UNCHANGED, given, axes, _names(unjudged), changed)
 
     error = _offset(given.T_camera_lidar, result.T_camera_lidar)
-    kept = unjudged & ~_better_than_given(result, given, error, settings)
+    kept = _left_alone(result, axes, error, settings)
     assert result.estimate is not None
     scrutiny = Scrutiny(result.estimate)
     pose = _best_pose(result, scrutiny, error, kept)
@@ -98,15 +98,19 @@ def refined(result: Result, settings: Settings) -> Refinement:
     return Refinement(result, _REFINED.format(gain), calibration, after, _names(kept), changed=True)
 
 
-def _better_than_given(result: Result, given: Calibration, error: np.ndarray, settings: Settings) -> np.ndarray:
-    """Axes too uncertain to judge, on which the data are yet a better guide than a calibration so far off."""
-    assert result.covariance is not None
-    std, controls = np.sqrt(np.diag(result.covariance)), np.array([result.evidence["controls"][name] for name in AXES])
+def _left_alone(result: Result, axes: dict[str, Axis], error: np.ndarray, settings: Settings) -> np.ndarray:
+    """The axes that the data pin only loosely, unless they are still a better guide than a calibration so far off."""
+    assert result.covariance is not None and result.T_camera_lidar is not None
+    std, floor = np.sqrt(np.diag(result.covariance)), floors(settings)
+    status, controls = np.array([axes[name].status for name in AXES]), result.evidence["controls"]
+    loose = (status == "unjudged") | ((status == "pass") & (2 * std > floor))
     typical_error = np.repeat(np.sqrt(np.maximum(error**2 - std**2, 0).reshape(2, 3).mean(1)), 3)
+    far_off = (np.abs(error) > _OWN_ERROR * std) | (typical_error > _TYPICAL_ERROR * std)
+    seen = np.array([controls[name] >= MIN_CONTROL for name in AXES]) & (2 * std < CAP_FLOORS * floor)
     # Where the edges alone would have judged an axis, stereo depth or a doubt about the lens has spoken against them.
-    contested = [axis.status != "unjudged" for axis in axes_of(result, given.T_camera_lidar, settings).values()]
-    usable = (controls >= MIN_CONTROL) & (2 * std < CAP_FLOORS * floors(settings)) & ~np.array(contested)
-    return usable & ((np.abs(error) > _OWN_ERROR * std) | (typical_error > _TYPICAL_ERROR * std))
+    by_edges = axes_of(result, _at_offset(result.T_camera_lidar, error), settings)
+    contested = status != [by_edges[name].status for name in AXES]
+    return loose & (contested | ~(far_off & seen))
 
 
 def _best_pose(result: Result, scrutiny: Scrutiny, error: np.ndarray, kept: np.ndarray) -> np.ndarray:

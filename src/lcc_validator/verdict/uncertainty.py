@@ -10,6 +10,7 @@ import numpy as np
 
 from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.climb import Landscape, edge_scores, summed
+from lcc_validator.alignment.neighbours import lengths
 from lcc_validator.alignment.search import Estimate
 from lcc_validator.geometry.pose import pose_error
 
@@ -104,8 +105,12 @@ class Scrutiny:
         untold = (self._give @ self._landscape.prior)[:6]
         unbeaten = [rival.offset / max(rival.deficit, _BEATEN / 2) for rival in self.rivals if rival.deficit < _BEATEN]
         rivalry = sum(np.outer(offset, offset) for offset in unbeaten) / max(len(unbeaten), 1) ** 0.5
-        # Every edge shares the error of where in a pixel, or in a beam, an edge is taken to lie.
-        shared = np.repeat([np.degrees(_SHARED_PX / self.estimate.evidence.camera.fx), _SHARED_M], 3)
+        # Edges share the error of where in a pixel, or in a beam, an edge is taken to lie. That of the nearest is a shift.
+        shared_rad, near_m = (
+            _SHARED_PX / self.estimate.evidence.camera.fx,
+            np.quantile(lengths(self.estimate.evidence.xyz), 0.1),
+        )
+        shared = np.repeat([np.degrees(shared_rad), max(_SHARED_M, shared_rad * near_m)], 3)
         return shifts.T @ shifts * (count - 1) / count + untold @ untold.T + rivalry + np.diag(shared**2)
 
     def controls(self, sizes: np.ndarray) -> np.ndarray:
