@@ -113,8 +113,8 @@ def edge_scores(evidence: Evidence, guess: Guesses) -> np.ndarray:
 def summed(du: np.ndarray, dv: np.ndarray, *terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The gradient (K, P) and downward curvature (K, P, P) of the edges' summed scores."""
     by_u, by_v, by_uu, by_uv, by_vv = (term[:, None] for term in terms)
-    mixed = _outer(du * by_uv, dv)
-    curvature = _outer(du * by_uu, du) + _outer(dv * by_vv, dv) + mixed + mixed.transpose(0, 2, 1)
+    half = _outer(du * (0.5 * by_uu) + dv * by_uv, du) + _outer(dv * (0.5 * by_vv), dv)
+    curvature = half + half.transpose(0, 2, 1)
     return (_outer(du, by_u) + _outer(dv, by_v))[:, :, 0].astype(float), -curvature.astype(float)
 
 

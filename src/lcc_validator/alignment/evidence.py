@@ -32,6 +32,7 @@ class Atlas:
         self.frames, self.camera = features, features[0].camera
         if any(frame.camera != self.camera for frame in features):
             raise InputError("the images differ in size, so one calibration cannot hold for them all")
+        self.views = view_numbers([frame.glance for frame in features])
         self.values = np.concatenate([stack.reshape(-1) for frame in features for stack in frame.maps])
         self._heights, self._widths = np.array([stack.shape[1:] for stack in features[0].maps]).T
         self._level_starts = np.cumsum([0] + [stack.size for stack in features[0].maps])
@@ -119,7 +120,7 @@ def pool(features: Sequence[Features], T_camera_lidar: np.ndarray, atlas: Atlas 
     atlas = atlas or Atlas(features)
     edges = Edges.joined([frame.edges for frame in features])
     frame = np.repeat(np.arange(len(features)), [len(frame.edges) for frame in features])
-    views = view_numbers([frame.glance for frame in features])
+    views = atlas.views
     nuisances, xyz, drift = nuisances_of(features, views, T_camera_lidar)
     du, dv = _image_direction(atlas.camera, T_camera_lidar, edges)
     vertical, signed = np.abs(dv) > np.abs(du), edges.kind == SHADE

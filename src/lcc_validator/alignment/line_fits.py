@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import numpy as np
-from scipy.spatial import cKDTree
 
 from lcc_validator.alignment.cloud_edges import LINE, Edges
 from lcc_validator.alignment.neighbours import lengths
@@ -17,6 +16,8 @@ _MOST_WIDTH_PER_LENGTH = 0.4
 
 def directions(edges: Edges, at: np.ndarray) -> np.ndarray:
     """Unit vectors (3, N) along some of one scan's edges, across the line of sight; zero where they form no line."""
+    from scipy.spatial import cKDTree  # Its import takes a fifth as long as a whole check, which never needs it.
+
     if len(edges) < _NEIGHBOURS or not len(at):
         return np.zeros((3, len(at)), np.float32)
     range_m, gap_rad = lengths(edges.xyz), np.median(edges.gap_rad)

@@ -37,7 +37,7 @@ class BagRig(PublishedRig):
             files = selection.calibration_file, selection.intrinsics_file
             return self.assemble(*files, selection.camera, rectified=rectified)
         except NotPublished as error:
-            raise InputError(f"{self._store.path}: {error}") from error
+            raise NotPublished(f"{self._store.path}: {error}") from error
 
     def stereo(self, right: Sensor, *, rectified: bool) -> tuple[Camera, np.ndarray] | None:
         try:
