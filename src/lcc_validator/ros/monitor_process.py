@@ -18,6 +18,7 @@ import cv2
 import numpy as np
 
 from lcc_validator.alignment.features import Extraction
+from lcc_validator.compute.memory import return_idle_memory
 from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Cloud
 from lcc_validator.geometry.camera import Calibration
@@ -101,6 +102,7 @@ def serve(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_the_node, daemon=True).start()
     cv2.setNumThreads(0)
+    return_idle_memory()
     pipe, solver = Connection(descriptor), Solver()
     with suppress(EOFError, ConnectionError):
         while True:
