@@ -102,7 +102,8 @@ def test_close_ups_go_to_outlines_that_the_error_moves_points_across():
     features = drive_features()[0]
     evidence = pool([features], TRUTH)
     on_right = np.nan_to_num(evidence.pixels(TRUTH)[0]) > features.camera.cx
-    features = replace(features, edges=features.edges.select(on_right == evidence.plane % 2))
+    kept = on_right == evidence.plane % 2
+    features = replace(features, edges=features.edges.select(kept), edge_time_s=features.edge_time_s[kept])
     for error, right in (([0, 0, 1, 0, 0, 0], False), ([0, 1, 0, 0, 0, 0], True)):
         boxes = close_ups(features, [off_by(error), RIG.calibration], RIG.size).boxes
         assert [left + width / 2 > RIG.size[0] / 2 for left, _, width, _ in boxes] == [right, right]
@@ -112,7 +113,8 @@ def test_close_ups_go_to_outlines_that_the_error_moves_points_across():
 def test_before_and_after_stand_side_by_side():
     frame = drive()[0][0]
     wrong, right = np.hsplit(before_after(frame, off_by([0, 0, 2, 0, 0, 0]), RIG.calibration), 2)
-    unchanged = np.hsplit(before_after(frame, RIG.calibration, RIG.calibration), 2)
+    sizeless = replace(RIG.calibration, camera=replace(RIG.calibration.camera, size=None))
+    unchanged = np.hsplit(before_after(frame, sizeless, sizeless), 2)
     below_label = slice(100, None)
     assert np.array_equal(unchanged[0][below_label], unchanged[1][below_label])
     assert (wrong != right)[below_label].mean() > 0.02
@@ -172,3 +174,5 @@ def test_a_trend_is_on_a_scale_of_time_and_leaves_out_what_is_unjudged():
     rotation, _ = trends([record(recorded_at=f"2024-03-0{day}T00:00:00Z", **reading) for day, reading in days])
     assert [x for x, _, _ in rotation.lines["roll"]] == [0, 0.25, 1] and rotation.reach == 1
     assert [y for _, y, _ in rotation.lines["yaw"]] == pytest.approx([0.5, 0.1])
+    rotation, _ = trends([record(yaw=0.8), record(yaw=70)])
+    assert [y for _, y, _ in rotation.lines["yaw"]] == pytest.approx([0.9, 1])
