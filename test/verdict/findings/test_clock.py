@@ -39,6 +39,19 @@ def test_setting_the_offset_that_was_read_clears_the_finding(tmp_path, offset_s)
 
 
 @pytest.mark.slow
+def test_a_long_even_turn_does_not_hide_part_of_an_offset():
+    """The frames of such a turn line up at any offset, each with its own yaw."""
+    rig = replace(RIG, time_offset_s=0.1)
+    frames = [rig.frame(time_s) for time_s in (0.0, 1.3, 1.45, 1.6, 1.75, 1.9, 3.3)]
+    twists = [rig.trajectory(4).twist_at(frame.stamp) for frame in frames]
+
+    result = check_frames(frames, off_by([0, 0, -3, 0, 0, 0]), twists=twists)
+
+    assert result.findings[0].details["offset_s"] == pytest.approx(0.1, abs=0.005)
+    assert result.axes["yaw"].error == pytest.approx(-3, abs=0.35)
+
+
+@pytest.mark.slow
 def test_late_blurred_images_in_turns_both_ways_are_no_yaw_error():
     frames, twists = drive(replace(RIG, time_offset_s=0.1), 12)
     turn_rates = [twist.angular_rad_s[2] for twist in twists]
