@@ -106,7 +106,7 @@ def _solved(solver: int, points: np.ndarray, rays: np.ndarray) -> np.ndarray | N
         solved, turn, shift = cv2.solvePnP(points[:, None], flat, np.eye(3), np.zeros(4), flags=solver)
     except cv2.error:
         return None
-    if not solved or not np.isfinite([turn, shift]).all():
+    if not solved or not np.isfinite(np.append(turn, shift)).all():
         return None
     return rigid(facing.T, (0, 0, 0)) @ rigid(cv2.Rodrigues(turn)[0], shift)
 

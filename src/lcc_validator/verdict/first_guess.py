@@ -49,7 +49,8 @@ def find_mounting(replay: Replay, camera: Camera, backend: Backend | None = None
 
 def footholds(features: Sequence[Features], starts: Iterable[np.ndarray]) -> list[Foothold]:
     """The peak near each start, on features with edges all around. Of starts that are much the same, one is tried."""
-    atlas, tried, holds = Atlas(features), [], []
+    tried: list[np.ndarray] = []
+    atlas, holds = Atlas(features), []
     for start in starts:
         if _is_new(start, tried, _SAME_START):
             tried.append(start)

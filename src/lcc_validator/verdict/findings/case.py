@@ -16,7 +16,7 @@ from lcc_validator.geometry.pose import pose_error
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.uncertainty import Scrutiny
 
-# The best of many searches gets further by chance than one search does: on unrelated data, to a significance of 8 to 10.
+# The best of many searches gets further by chance than one search does: on unrelated data, to about 10.
 BEYOND_CHANCE = 11.0
 # But a chance peak lies anywhere in the search's reach, and hardly one in a hundred this near where it was foretold.
 _FORETOLD_DEG = 2.5

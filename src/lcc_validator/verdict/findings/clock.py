@@ -86,7 +86,8 @@ def _goes_by_stamps(case: Case) -> bool:
 
 def _offset(case: Case, offset_s: float) -> str:
     reference = "their stamps say" if _goes_by_stamps(case) else "the sweep passes the camera's axis"
-    return f"the images are exposed {1000 * abs(offset_s):.0f} ms {'later' if offset_s > 0 else 'earlier'} than {reference}"
+    way = "later" if offset_s > 0 else "earlier"
+    return f"the images are exposed {1000 * abs(offset_s):.0f} ms {way} than {reference}"
 
 
 def _remedy(case: Case, offset_s: float) -> str:

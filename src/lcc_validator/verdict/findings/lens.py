@@ -72,7 +72,7 @@ def lens_finding(case: Case, evidence: Evidence, T_camera_lidar: np.ndarray, mis
     ninths = _medians(shift_px, 3 * (3 * down).astype(int) + (3 * across).astype(int), 9)
     where = ", ".join(f"{shift:.0f} px {name}" for name, shift in zip(_RINGS, rings) if shift is not None)
     fault = mistake.fault if mistake else _misfit(small, fitted)
-    message = f"{fault}: the lens misplaces points by {where}, which no extrinsic mends, and the axes are read with it corrected."
+    message = f"{fault}: points are misplaced by {where}, and the axes are read with the lens corrected."
     details = {"focal_change": fitted.fx / small.fx - 1, "shift_px_by_region": [ninths[:3], ninths[3:6], ninths[6:]]}
     return Finding("lens_mismatch", message, "warn", corrected, details)
 
@@ -107,7 +107,7 @@ def _misfit(given: Camera, fitted: Camera) -> str:
         return f"The true focal length is {_longer(fitted.fx / given.fx - 1)} than the calibration's"
     if any(given.lens.coefficients):
         return "The calibration's distortion is not that of the images (calibrate the camera again)"
-    return "The images are distorted but the calibration has no distortion (its terms are missing, or it is for rectified images)"
+    return "The images are distorted, but the calibration lacks the terms or is for rectified images"
 
 
 def _longer(zoom: float) -> str:

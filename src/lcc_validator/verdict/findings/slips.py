@@ -144,7 +144,7 @@ def accounts(T_camera_lidar: np.ndarray) -> Iterator[Account]:
 
 
 def slips_undone(case: Case, T_camera_lidar: np.ndarray, std: np.ndarray) -> tuple[Case, tuple[Finding, ...]]:
-    """The slips, if any, that part a calibration from a trusted estimate with this spread, and the case without them."""
+    """The slips, if any, that part a calibration from an estimate with this spread, and the case without them."""
     calibration, estimate = case.stored, case.as_stored(T_camera_lidar)
     usual = np.array([_USUAL_DEG, _USUAL_M]) + _sizes(std)
     error = _sizes(pose_error(calibration.T_camera_lidar, estimate))
@@ -204,13 +204,14 @@ def _embellishes(account: Account, simpler: Account, estimate: np.ndarray) -> bo
 
 
 def _cost(account: Account, estimate: np.ndarray, usual: np.ndarray) -> float:
-    """Negative log odds, where an error in three dimensions is as likely to be of one order of magnitude as the next."""
+    """Negative log odds, where an error in three dimensions is as likely of one order of magnitude as the next."""
     return sum(slip.cost for slip in account.slips) + 3 * math.log(np.prod(_left(account, estimate) + usual))
 
 
 def _sentence(slip: Slip, account: Account, left: np.ndarray, rivals: list[Account]) -> str:
     together = "this" if len(account.slips) == 1 else f"this and {', '.join(sorted(account.codes - {slip.code}))}"
-    text = f"{slip.fault}: with {together} put right, the calibration is {left[0]:.1f} deg and {100 * left[1]:.0f} cm from what the data show"
+    distance = f"{left[0]:.1f} deg and {100 * left[1]:.0f} cm"
+    text = f"{slip.fault}: with {together} put right, the calibration is {distance} from what the data show"
     if rivals:
         text += f" (much the same matrix results if {' and '.join(other.fault for other in rivals[0].slips)})"
     return f"{text[0].upper()}{text[1:]}."
