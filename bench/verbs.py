@@ -38,7 +38,7 @@ COMMANDS = (
     "diff wrong.yaml drive/calibration.yaml",
     "overlay drive.bag --output pictures",
     "overlay drive.bag --output video.mp4",
-    "overlay drive.bag --output pictures --colored-cloud ply",
+    "overlay drive.bag --output pictures --cloud-output clouds",
     "check drive",
     "check drive.bag",
     "check drive.bag --calibration wrong.yaml",

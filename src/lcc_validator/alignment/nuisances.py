@@ -96,6 +96,7 @@ def _at_exposure(frame: Features, twist: Twist | None, late_s: np.ndarray) -> tu
     if twist is None:
         return xyz, {name: unit.of_points(xyz) * late_s for name, unit in _UNIT_TWISTS.items()}
     travel = twist.of_points(xyz) * late_s
+    travel += 0.5 * late_s * np.cross(twist.angular_rad_s.astype(np.float32), travel, axis=0)  # The path is an arc.
     if frame.sweep.has_times:
         return xyz + travel, {}
     return xyz + _USUAL_FACTOR * travel, {"sweep_factor": _FACTOR_UNIT * travel}
