@@ -1,6 +1,6 @@
 """Peak memory and time of `lcc overlay --every 100` on a 2 GB bag and on one a tenth as long.
 
-Run: PYTHONPATH=src:test python bench/big_bag.py [--storage sqlite3|mcap]
+Run: PYTHONPATH=src python bench/big_bag.py [--storage sqlite3|mcap]
 The bags are written to the temporary folder and deleted.
 """
 

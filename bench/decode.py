@@ -1,6 +1,6 @@
 """Time the decoding of a million-point message in each layout against one copy of its bytes.
 
-Run: PYTHONPATH=src:test python bench/decode.py
+Run: PYTHONPATH=src python bench/decode.py
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Make each mistake on purpose, and see whether it is named and what that costs.
 
-Run: PYTHONPATH=src:test python bench/findings.py [DATA...]
+Run: PYTHONPATH=src python bench/findings.py [DATA...]
 
 Each DATA, whose own calibration must be right, is checked as it is, with a plain error, with each slip and with a wrong
 focal length. Then clock offsets are read on a simulated drive. It exits 1 on any miss.

@@ -1,6 +1,6 @@
 """A batch of 40 simulated bags, 3 of them corrupt, killed halfway and run again: on this machine, then on Dask.
 
-Run: PYTHONPATH=src:test python bench/fleet.py [--keep FOLDER]
+Run: PYTHONPATH=src python bench/fleet.py [--keep FOLDER]
 Each of 8 robots has 5 nights. One's camera is bumped on the fourth, and one's sags a little more each night.
 """
 

@@ -10,7 +10,6 @@ import argparse
 import json
 import statistics
 import subprocess
-import sys
 import time
 from collections import Counter
 from contextlib import contextmanager
@@ -29,12 +28,11 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.recording import open_recording
-from lcc_validator.ros.playback import use_private_master
 from lcc_validator.sim.rig import EPOCH_S, Rig
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.bumps import bumped
 from support.processes import children, cpu_s, running
+
+from master import private_master
 
 # Axis, size, and the seconds allowed for the alarm.
 BUMPS = [
@@ -165,10 +163,8 @@ def main() -> None:
     args = parser.parse_args()
     bag = calm_bag(args.folder, args.minutes) if args.what == "calm" else bump_bag(args.source, args.folder)
     if not args.write_only:
-        with running("roscore", "-p", str(use_private_master())):
-            rospy.init_node("benchmark", disable_signals=True, disable_rosout=True)
+        with private_master():
             {"bumps": bumps, "calm": calm, "cost": cost}[args.what](bag)
-            rospy.signal_shutdown("done")
 
 
 if __name__ == "__main__":

@@ -10,7 +10,6 @@ import json
 import queue
 import shlex
 import statistics
-import sys
 import tempfile
 import time
 from itertools import cycle, islice
@@ -21,13 +20,11 @@ import rospy
 from std_msgs.msg import String
 
 from lcc_validator.io.calibration_file import write_calibration
-from lcc_validator.ros.playback import use_private_master
-
-from workloads import WORKLOADS, source_frames, workload
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.live import cloud_message, image_message, until
 from support.processes import running
+
+from master import private_master
+from workloads import WORKLOADS, source_frames, workload
 
 OURS = "roslaunch lcc_validator validator.launch backend:=numpy"
 
@@ -84,11 +81,8 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a recording to use instead of the simulator")
     parser.add_argument("--frames", type=int, default=60)
     args = parser.parse_args()
-    port = use_private_master()
-    with running("roscore", "-p", str(port)), tempfile.TemporaryDirectory() as folder:
-        rospy.init_node("benchmark", disable_signals=True, disable_rosout=True)
+    with private_master(), tempfile.TemporaryDirectory() as folder:
         compare(args, Path(folder, "calibration.yaml"))
-        rospy.signal_shutdown("done")
 
 
 if __name__ == "__main__":

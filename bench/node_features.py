@@ -3,31 +3,27 @@
 from __future__ import annotations
 
 import argparse
-import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
 import cv2
-import rospy
 from dynamic_reconfigure.client import Client
-from node import OURS, launch_arguments, measure
-from overlay import LENSES, OPTIONS
 from sensor_msgs.msg import CompressedImage, Image
 
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.lens import make_lens
 from lcc_validator.io.calibration_file import write_calibration
-from lcc_validator.ros.playback import use_private_master
 from lcc_validator.sim.rig import Rig
-
-from workloads import source_frames, workload
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.live import cloud_message, header, image_message, livox_message
 from support.processes import running
+
+from master import private_master
+from node import OURS, launch_arguments, measure
+from overlay import LENSES, OPTIONS
+from workloads import source_frames, workload
 
 PICTURE, JPEG, CLOUD = "fused_image", "fused_image/compressed", "colored_cloud"
 ACCUMULATING = {
@@ -90,8 +86,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a recording to use instead of the simulator")
     parser.add_argument("--frames", type=int, default=16)
     args = parser.parse_args()
-    with running("roscore", "-p", str(use_private_master())), tempfile.TemporaryDirectory() as folder:
-        rospy.init_node("benchmark", disable_signals=True, disable_rosout=True)
+    with private_master(), tempfile.TemporaryDirectory() as folder:
         source = source_frames(args.data)
         for name in ("small", "large"):
             print(f"\n{name:<44} {'processing':>10} {'/ default':>9} {'round trip':>13}")
@@ -102,7 +97,6 @@ def main() -> None:
                 print(
                     f"{feature.label:<44} {time_ms:7.1f} ms {time_ms / default_ms:9.2f} {trip_ms:10.1f} ms", flush=True
                 )
-        rospy.signal_shutdown("done")
 
 
 if __name__ == "__main__":

@@ -14,8 +14,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from sim_trials import LENSES, LIDARS, MOTIONS, record
-from verbs import lcc, seconds
 
 from lcc_validator import Calibration, Extraction, read_calibration, refine, write_calibration
 from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES
@@ -23,6 +21,9 @@ from lcc_validator.alignment.dim_lines import dim_lines
 from lcc_validator.geometry.pose import disturbed, pose_error
 from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.sim.rig import Rig
+
+from sim_trials import LENSES, LIDARS, MOTIONS, record
+from verbs import lcc, seconds
 
 VARIANTS = {
     "defaults": CLOUD_EDGE_SOURCES,

@@ -17,18 +17,15 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import rosgraph
-import rospy
 
 from lcc_validator.io.calibration_file import write_calibration
-from lcc_validator.ros.playback import use_private_master
 from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.window import RECENT_FRAMES
-
-sys.path.append(str(Path(__file__).resolve().parents[1] / "test"))
 from support.faults import FAULTS, Robot, interrupt, node_pid
 from support.live import Validator, drain, until
-from support.processes import holdings, running
+from support.processes import holdings
+
+from master import private_master
 
 RIG = Rig(motion="standing", seed=4, size=(1920, 1080))
 # Enough work a frame that two publishers in Python can outrun the node.
@@ -172,15 +169,11 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--minutes", type=float, default=30.0)
     args = parser.parse_args()
-    port = use_private_master()
     folder = Path(tempfile.mkdtemp(prefix="lcc-soak-"))
     os.environ["ROS_HOME"] = str(folder)
     print(f"logs are kept in {folder}")
-    with running("roscore", "-p", str(port)):
-        until(rosgraph.is_master_online, "the master")
-        rospy.init_node("soak", disable_signals=True, disable_rosout=True)
+    with private_master():
         results = requirements(folder, 60 * args.minutes)
-        rospy.signal_shutdown("done")
     print("", *(f"{'ok' if met else 'MISS':<5}{text}" for text, met in results), sep="\n")
     return int(not all(met for _, met in results))
 

@@ -6,6 +6,9 @@ CACHE=${LCC_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/lcc_validator}
 # One workspace for each checkout, outside it.
 WORKSPACE=$CACHE/workspace-$(echo "$ROOT" | cksum | cut -d' ' -f1)
 mkdir -p "$CACHE"
+# Without bytecode each start of `lcc` takes twice as long. This keeps it out of the checkout.
+unset PYTHONDONTWRITEBYTECODE
+export PYTHONPYCACHEPREFIX=$CACHE/bytecode
 
 apt_install() {
     local missing=() package sudo=()

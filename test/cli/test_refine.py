@@ -38,7 +38,11 @@ def test_pooled_recordings_give_one_file_a_picture_and_a_table(folder, capsys):
     assert_right("new.yaml")
     change, table = json.loads((folder / "change.json").read_text()), capsys.readouterr().out
     assert (change["changed"], change["before"]["verdict"], change["before"]["evidence"]["frames"]) == (True, "fail", 5)
-    assert re.search(r"pitch +-(1.9|2.0)\d deg +fail +[+-]0.0\d deg +pass", table) and "REFINED: " in table and cv2.imread("new_before_after.png").shape[1] > 2000
+    assert (
+        re.search(r"pitch +-(1.9|2.0)\d deg +fail +[+-]0.0\d deg +pass", table)
+        and "REFINED: " in table
+        and cv2.imread("new_before_after.png").shape[1] > 2000
+    )
     assert main(["check", "a.bag", "b.bag", "--pool", "--calibration", "new.yaml"]) == 0
 
     assert main(["refine", "a.bag", "b.bag", "--pool", "--calibration", "new.yaml", "--output", "same.yaml"]) == 0

@@ -125,7 +125,7 @@ def test_a_wrong_focal_length_is_not_blamed_on_the_pose():
     result = check_frames(frames, wrong, twists=twists)
 
     assert (result.verdict, [finding.code for finding in result.findings]) == ("warn", ["lens_mismatch"])
-    assert result.estimate.focal_error == pytest.approx(0.03, abs=0.004)
+    assert result.findings[0].details["focal_change"] == pytest.approx(0.03, abs=0.004)
     assert_reads(errors(result), np.zeros(6), m=0.04)
 
 

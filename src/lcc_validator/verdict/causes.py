@@ -27,7 +27,8 @@ class Causes:
 
     def added_to(self, result: Result, window: Window) -> Result:
         """As `sought`, but from memory if it can be, and never in the way of a fresh alarm."""
-        if result.verdict == "pass" or window.young:
+        sound = result.verdict == "pass" and not (result.estimate and result.estimate.focal_error)
+        if sound or window.young:
             return result
         if (
             self._last is None

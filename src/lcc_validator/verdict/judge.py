@@ -13,7 +13,7 @@ from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, disturbed, pose_error
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.result import Axis, Finding, Result
+from lcc_validator.verdict.result import Axis, Result
 from lcc_validator.verdict.rule import CAP_FLOORS, floors, none_judged, rule, tolerance_of
 from lcc_validator.verdict.stereo import StereoEvidence, read_forward_error
 from lcc_validator.verdict.uncertainty import MIN_CONTROL, Scrutiny
@@ -68,7 +68,7 @@ def assess(found: Estimate | None, calibration: Calibration, settings: Settings 
     axes = axes_of(result, calibration.T_camera_lidar, settings)
     shifted = any(axes[name].status in ("warn", "fail") for name in AXES[3:])
     notes = (_ASSUMED_EXPOSURE,) if shifted and found.evidence.nuisances.exposure_assumed else ()
-    return replace(result, axes=axes, findings=_lens_findings(found), notes=notes)
+    return replace(result, axes=axes, notes=notes)
 
 
 def axes_of(result: Result, T_camera_lidar: np.ndarray, settings: Settings) -> dict[str, Axis]:
@@ -100,16 +100,6 @@ def with_stereo(result: Result, evidence: Sequence[StereoEvidence]) -> Result:
         x = replace(x, status="unjudged", reason=reason, advice="Check the stereo baseline, and record while standing.")
     facts = {**result.evidence, "stereo": {**asdict(reading), "doubt": reading.doubt}}
     return replace(result, axes={**result.axes, "x": x}, notes=(*result.notes, note), evidence=facts)
-
-
-def _lens_findings(found: Estimate) -> tuple[Finding, ...]:
-    if not found.focal_error:
-        return ()
-    change = f"{abs(found.focal_error):.1%} {'longer' if found.focal_error > 0 else 'shorter'}"
-    message = (
-        f"The edges line up better with a focal length {change}, and the axes are read with it: check the intrinsics."
-    )
-    return (Finding("lens_mismatch", message, "warn"),)
 
 
 def _shifts_px(found: Estimate, calibration: Calibration, error: np.ndarray) -> list[float]:
