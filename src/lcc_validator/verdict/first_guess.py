@@ -16,7 +16,7 @@ from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import disturbed, pose_error
 from lcc_validator.verdict.findings.case import convincing
 
-_PROMISING, _CLEAR_LEAD, _FOLLOWED = 5.0, 3.0, 2
+_PROMISING, _CLEAR_LEAD, _MOUNTINGS_FOLLOWED = 5.0, 3.0, 4
 # Where the camera may be, ahead of and above the LiDAR.
 _POSITIONS_M = ((0.0, 0.0), (0.6, -0.35))
 _SAME_START = np.array([1.5] * 3 + [0.1] * 3)
@@ -38,13 +38,14 @@ def find_mounting(replay: Replay, camera: Camera, backend: Backend | None = None
         if leader:
             break
     confirmed = []
-    for hold in [leader] if leader else worth_following(holds):
+    for hold in [leader] if leader else worth_following(holds, _MOUNTINGS_FOLLOWED):
         start = hold.T_camera_lidar
         found = estimate(replay.features(Calibration(camera, start)), start, backend=backend)
         if found is not None and convincing(found, [start] if leader else []):
             confirmed.append(found.T_camera_lidar)
     # A symmetric place confirms several.
-    return confirmed[0] if confirmed and not beyond_one_search(confirmed[0], confirmed[-1:]) else None
+    rivalled = any(beyond_one_search(pose, confirmed[:1]) for pose in confirmed)
+    return confirmed[0] if confirmed and not rivalled else None
 
 
 def footholds(features: Sequence[Features], starts: Iterable[np.ndarray]) -> list[Foothold]:
@@ -58,11 +59,11 @@ def footholds(features: Sequence[Features], starts: Iterable[np.ndarray]) -> lis
     return holds
 
 
-def worth_following(holds: Iterable[Foothold]) -> Iterator[Foothold]:
+def worth_following(holds: Iterable[Foothold], most: int = 2) -> Iterator[Foothold]:
     """The best few that promise more than chance, and that one search would not both cover."""
     followed: list[np.ndarray] = []
     for hold in sorted(holds, key=lambda hold: -hold.significance):
-        if hold.significance < _PROMISING or len(followed) == _FOLLOWED:
+        if hold.significance < _PROMISING or len(followed) == most:
             return
         if beyond_one_search(hold.T_camera_lidar, followed):
             followed.append(hold.T_camera_lidar)
