@@ -50,7 +50,7 @@ def miss(rig: Rig, found: Calibration | None) -> np.ndarray:
 
 def summary(name: str, misses: list[np.ndarray]) -> str:
     (deg, cm), (worst_deg, worst_cm) = np.median(misses, axis=0), np.max(misses, axis=0)
-    return f"{name:<28} {len(misses):3} rigs: median {deg:.3f} deg {cm:.2f} cm, worst {worst_deg:.3f} deg {worst_cm:.1f} cm"
+    return f"{name:<28} median {deg:.3f} deg {cm:.2f} cm, worst {worst_deg:.3f} deg {worst_cm:.1f} cm"
 
 
 def sparse(first_seed: int, names: list[str]) -> None:

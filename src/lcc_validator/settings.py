@@ -167,7 +167,7 @@ class Settings:
 
 PARAMETERS = {item.name: Parameter(item.name, item.default, **item.metadata) for item in fields(Settings)}
 
-NO_NUDGE = {name: 0.0 for name, parameter in PARAMETERS.items() if parameter.group == "Nudge"}
+NO_NUDGE: dict[str, Any] = {name: 0.0 for name, parameter in PARAMETERS.items() if parameter.group == "Nudge"}
 
 RESET = Parameter("reset_to_defaults", False, "Reset", "Restore every tuning value to its default", live_only=True)
 

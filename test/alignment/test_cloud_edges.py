@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lcc_validator.alignment.cloud_edges import SHADE, CLOUD_EDGE_SOURCES, creases, depth_steps, reflectivity_steps
+from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES, SHADE, creases, depth_steps, reflectivity_steps
 from lcc_validator.alignment.neighbours import make_scan
 from lcc_validator.frames.records import Cloud
 

@@ -172,7 +172,7 @@ def _bends(scan: Scan, behind: Side, ahead: Side) -> Edges:
         arms.append(arm)
     cosine = (arms[0] * arms[1]).sum(0)
     # A run of points may also bend sideways on one flat surface, as in a rosette.
-    sideways = (np.cross(*arms, axis=0) * scan.xyz[:, at]).sum(0) / scan.range_m[at]
+    sideways = (np.cross(arms[0], arms[1], axis=0) * scan.xyz[:, at]).sum(0) / scan.range_m[at]
     kept = np.flatnonzero(straight & (np.abs(cosine) < _MAX_CREASE_COSINE) & (4 * sideways**2 < 1 - cosine**2))
     at, cosine = at[kept], cosine[kept]
     (a, b), (u, v) = (start[:, kept] for start in starts), (arm[:, kept] for arm in arms)

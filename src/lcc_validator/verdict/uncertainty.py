@@ -105,11 +105,9 @@ class Scrutiny:
         untold = (self._give @ self._landscape.prior)[:6]
         unbeaten = [rival.offset / max(rival.deficit, _BEATEN / 2) for rival in self.rivals if rival.deficit < _BEATEN]
         rivalry = sum(np.outer(offset, offset) for offset in unbeaten) / max(len(unbeaten), 1) ** 0.5
-        # Edges share the error of where in a pixel, or in a beam, an edge is taken to lie. That of the nearest is a shift.
-        shared_rad, near_m = (
-            _SHARED_PX / self.estimate.evidence.camera.fx,
-            np.quantile(lengths(self.estimate.evidence.xyz), 0.1),
-        )
+        # Edges share the error of where in a pixel, or in a beam, they are taken to lie. On near ones it is a shift.
+        evidence = self.estimate.evidence
+        shared_rad, near_m = _SHARED_PX / evidence.camera.fx, np.quantile(lengths(evidence.xyz), 0.1)
         shared = np.repeat([np.degrees(shared_rad), max(_SHARED_M, shared_rad * near_m)], 3)
         return shifts.T @ shifts * (count - 1) / count + untold @ untold.T + rivalry + np.diag(shared**2)
 
