@@ -15,8 +15,8 @@ from lcc_validator.alignment.search import Estimate
 from lcc_validator.geometry.pose import pose_error
 
 # In standard deviations. The best of a wide search over unrelated data mostly has a significance of 4 to 7 and a lead
-# below 2, but another view of the same room has reached a lead of 3.3.
-_MIN_SIGNIFICANCE, _MIN_LEAD, _MIN_SIGNIFICANCE_ALONE = 6.5, 4.0, 11.0
+# below 2. On one sparse frame a false peak has reached a lead of 2.8.
+_MIN_SIGNIFICANCE, _MIN_LEAD, _MIN_SIGNIFICANCE_ALONE = 6.5, 3.25, 11.0
 MIN_CONTROL = 2.0
 """In standard deviations: how clearly one pose must beat another on held-out evidence."""
 _BEATEN = 3.0
@@ -37,7 +37,9 @@ class Rival:
     offset: np.ndarray
     """From the estimate, along `geometry.pose.AXES`."""
     deficit: float
-    """By how many standard deviations it scores lower."""
+    """By how many standard deviations it scores lower, cell by cell."""
+    shortfall: float
+    """By how much its own significance is lower. Unlike the deficit, that is small if it shares most of its matches."""
 
 
 class Scrutiny:
@@ -68,17 +70,17 @@ class Scrutiny:
         peaks, few = self.estimate.peaks, self.estimate.evidence.sample(_RIVAL_EDGES)
         blocks = divide(few, peaks.poses[0])
         best, *others = (edge_scores(few, peaks[[index]]) for index in range(len(peaks)))
+        test, top = blocks.significance, blocks.significance(best)
         return [
-            Rival(pose_error(pose, peaks.poses[0]), blocks.significance(best - scores))
+            Rival(pose_error(pose, peaks.poses[0]), test(best - scores), top - test(scores))
             for pose, scores in zip(peaks.poses[1:], others)
         ]
 
     @property
     def lead(self) -> float | None:
-        """The least deficit of a rival that pairs the edges up in quite another way, if any was found."""
-        return min(
-            (rival.deficit for rival in self.rivals if np.linalg.norm(rival.offset[:3]) > _FAR_DEG), default=None
-        )
+        """How far it is ahead, by both measures, of the rivals that pair the edges up in quite another way, if any."""
+        far = [(rival.deficit, rival.shortfall) for rival in self.rivals if np.linalg.norm(rival.offset[:3]) > _FAR_DEG]
+        return float(np.min(far, axis=0).mean()) if far else None
 
     @property
     def stands_out(self) -> bool:
