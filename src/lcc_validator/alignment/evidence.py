@@ -8,14 +8,13 @@ from typing import Sequence
 
 import numpy as np
 
+from lcc_validator.alignment.atlas import Atlas
 from lcc_validator.alignment.cloud_edges import SHADE, Edges
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.image_edges import FULL_SCALE, LEVELS
 from lcc_validator.alignment.neighbours import lengths
 from lcc_validator.alignment.nuisances import Nuisances, nuisances_of
 from lcc_validator.compute.cpu import NumpyBackend
-from lcc_validator.errors import InputError
-from lcc_validator.frames.stillness import view_numbers
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.projection import Projector
 from lcc_validator.geometry.visibility import hidden
@@ -23,25 +22,6 @@ from lcc_validator.geometry.visibility import hidden
 # An edge is read from a map whose pixels are at least this share of the interval in which it lies.
 _PIXEL_PER_GAP = 0.3
 _POSITION_NOISE_M = 0.01
-
-
-class Atlas:
-    """All maps of all frames in one flat array, so that one look-up serves every edge."""
-
-    def __init__(self, features: Sequence[Features]) -> None:
-        self.frames, self.camera = features, features[0].camera
-        if any(frame.camera != self.camera for frame in features):
-            raise InputError("the images differ in size, so one calibration cannot hold for them all")
-        self.views = view_numbers([frame.glance for frame in features])
-        self.values = np.concatenate([stack.reshape(-1) for frame in features for stack in frame.maps])
-        self._heights, self._widths = np.array([stack.shape[1:] for stack in features[0].maps]).T
-        self._level_starts = np.cumsum([0] + [stack.size for stack in features[0].maps])
-
-    def pages(self, frame: np.ndarray, plane: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For each edge's map: where it starts, its width, its scale, and the greatest u and v that may be read."""
-        width, height = self._widths[level], self._heights[level]
-        start = frame * self._level_starts[-1] + self._level_starts[level] + plane * width * height
-        return start, width, *(values.astype(np.float32) for values in (0.5**level, width - 2, height - 2))
 
 
 @dataclass(frozen=True, eq=False)

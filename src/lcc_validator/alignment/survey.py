@@ -9,9 +9,10 @@ from typing import Callable, Sequence
 
 import numpy as np
 
+from lcc_validator.alignment.atlas import Atlas
 from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.climb import Guesses, climb, edge_scores
-from lcc_validator.alignment.evidence import Atlas, Evidence, pool
+from lcc_validator.alignment.evidence import Evidence, pool
 from lcc_validator.alignment.features import Extraction, Features
 from lcc_validator.alignment.image_edges import LEVELS
 from lcc_validator.alignment.score import score_poses

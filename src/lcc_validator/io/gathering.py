@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-import os
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from typing import Callable, Iterable, Iterator, Sequence, TypeVar
 
 import numpy as np
 
+from lcc_validator.alignment.atlas import shelved
 from lcc_validator.alignment.features import Extraction, Features, extract
+from lcc_validator.compute.threads import in_threads
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.accumulation import merged
 from lcc_validator.frames.coverage import fills_in
@@ -32,8 +32,6 @@ _STEREO_FRAMES = 16
 _LOOKED_AT_PER_FRAME = 2
 _PER_VIEW, _PER_ACCUMULATED_VIEW = 12, 3
 _MAX_SCANS, _MAX_ACCUMULATED_POINTS = 60, 1_200_000
-# More threads would only wait for Python's lock, each holding a decoded frame.
-_THREADS = min(os.cpu_count() or 1, 4)
 
 
 def gather(
@@ -47,14 +45,13 @@ def gather(
     if not 1 <= max_frames <= MOST_FRAMES:
         raise InputError(f"the number of frames must lie between 1 and {MOST_FRAMES}, not {max_frames}")
     source = _Source(recording, calibration, how)
-    with ThreadPoolExecutor(_THREADS, "lcc-gather") as threads:
-        pairs = recording.pairs
-        if len(pairs) > max_frames or source.fills_in:
-            pairs = recording.spread(_LOOKED_AT_PER_FRAME * max_frames)
-            seen = [(pair, look) for pair, look in zip(pairs, threads.map(source.glance, pairs)) if look]
-            per_view = _PER_ACCUMULATED_VIEW if source.fills_in else _PER_VIEW
-            pairs = [seen[index][0] for index in informative([look for _, look in seen], max_frames, per_view)]
-        features = [found for found in progress(threads.map(source.features, pairs), len(pairs)) if found]
+    pairs = recording.pairs
+    if len(pairs) > max_frames or source.fills_in:
+        pairs = recording.spread(_LOOKED_AT_PER_FRAME * max_frames)
+        seen = [(pair, look) for pair, look in zip(pairs, in_threads(source.glance, pairs)) if look]
+        per_view = _PER_ACCUMULATED_VIEW if source.fills_in else _PER_VIEW
+        pairs = [seen[index][0] for index in informative([look for _, look in seen], max_frames, per_view)]
+    features = shelved(filter(None, progress(in_threads(source.features, pairs), len(pairs))), len(pairs))
     if not features:
         raise InputError(next(iter(recording.skipped)))
     return features
@@ -73,8 +70,7 @@ def gather_stereo(recording: Recording, calibration: Calibration, features: Sequ
         with blaming(f"{recording.path}: frame {pair.name}"):
             return None if frame is None else stereo.gather(frame, calibration, right, twists.get(pair.name))
 
-    with ThreadPoolExecutor(_THREADS, "lcc-gather") as threads:
-        return [found for found in threads.map(evidence, pairs[:: math.ceil(len(pairs) / _STEREO_FRAMES)]) if found]
+    return [found for found in in_threads(evidence, pairs[:: math.ceil(len(pairs) / _STEREO_FRAMES)]) if found]
 
 
 class _Source:

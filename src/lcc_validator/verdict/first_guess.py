@@ -6,7 +6,7 @@ from typing import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from lcc_validator.alignment.evidence import Atlas
+from lcc_validator.alignment.atlas import Atlas
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.mountings import likely_mountings
 from lcc_validator.alignment.search import estimate
