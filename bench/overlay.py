@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Iterator
 
 from lcc_validator.compute.memory import reuse_freed_memory
+from lcc_validator.compute.threads import leave_two_cores_to_the_overlay
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.lens import make_lens
@@ -60,6 +61,7 @@ def main() -> None:
     parser.add_argument("--frames", type=int, default=24)
     args = parser.parse_args()
     reuse_freed_memory()
+    leave_two_cores_to_the_overlay()
     pipelines = [OverlayPipeline(backend, print) for backend in args.backends]
     source = source_frames(args.data)
     for name in WORKLOADS:

@@ -6,9 +6,12 @@ array whose size depends on data (`cull` stands in) and never reads a value befo
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
+from functools import lru_cache
 from typing import Any, Callable, TypeVar
 
+import cv2
 import numpy as np
 
 T = TypeVar("T")
@@ -57,6 +60,10 @@ class Backend(ABC):
     def dilate(self, plane: Array, footprint: np.ndarray) -> Array:
         """The greatest value under a convex footprint of 0 and 1 with odd sides, for a uint8 or uint16 plane."""
 
+    def near(self, edges: Array, radius_px: float) -> Array:
+        """Non-zero where an edge is nearer than the radius. One dilation answers what a distance transform would."""
+        return self.dilate(edges, _disc(radius_px))
+
     @abstractmethod
     def splat(self, shape: tuple[int, int], pixel: Array, keys: Array) -> Array:
         """A plane with the greatest uint8 or uint16 key that falls on each flat pixel index, and 0 elsewhere."""
@@ -64,3 +71,13 @@ class Backend(ABC):
     @abstractmethod
     def paint(self, image: Array, codes: Array, palette: Array) -> Array:
         """A copy of a BGR image in which every pixel with a non-zero uint8 code has that row of a (256, 3) palette."""
+
+
+@lru_cache(maxsize=4)
+def _disc(radius_px: float) -> np.ndarray:
+    """The pixels that OpenCV's 3x3 distance transform puts nearer than the radius to the middle one."""
+    half = math.ceil(1.1 * radius_px)
+    around = np.ones((2 * half + 1,) * 2, np.uint8)
+    around[half, half] = 0
+    near = cv2.distanceTransform(around, cv2.DIST_L2, 3) < radius_px
+    return near[np.ix_(near.any(axis=1), near.any(axis=0))].astype(np.uint8)

@@ -12,6 +12,8 @@ import numpy as np
 from lcc_validator.compute.backend import Array, Backend, T
 
 _STRIP_PIXELS = 1 << 16
+# A dilation costs more with the square of its radius, and a distance transform does not.
+_WIDEST_DILATION_PX = 8
 
 
 class NumpyBackend(Backend):
@@ -48,6 +50,11 @@ class NumpyBackend(Backend):
 
     def dilate(self, plane: Array, footprint: np.ndarray) -> Array:
         return cv2.dilate(plane, footprint)
+
+    def near(self, edges: Array, radius_px: float) -> Array:
+        if radius_px <= _WIDEST_DILATION_PX:
+            return super().near(edges, radius_px)
+        return (cv2.distanceTransform(~edges, cv2.DIST_L2, 3) < radius_px).view(np.uint8)
 
     def splat(self, shape: tuple[int, int], pixel: Array, keys: Array) -> Array:
         # np.maximum.at is many times slower before NumPy 1.25. Here the last write wins, so only the few keys that

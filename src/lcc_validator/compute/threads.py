@@ -22,3 +22,8 @@ def in_threads(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         return
     with ThreadPoolExecutor(count, "lcc") as threads:
         yield from threads.map(work, items)
+
+
+def leave_two_cores_to_the_overlay() -> None:
+    """OpenCV's pool only gets in the way of the overlay's two threads, unless there are cores to spare."""
+    cv2.setNumThreads(max(cv2.getNumberOfCPUs() - 1, 1))

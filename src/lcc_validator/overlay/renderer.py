@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 
 from lcc_validator.compute.backend import Array, Backend
-from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.records import Cloud, Frame
@@ -19,7 +18,7 @@ from lcc_validator.geometry.pose import AXES, disturbed
 from lcc_validator.geometry.projection import Projection, Projector
 from lcc_validator.geometry.visibility import hidden
 from lcc_validator.overlay import cues, dots
-from lcc_validator.overlay.image_maps import image_maps, rows_with_points
+from lcc_validator.overlay.image_maps import ImageMaps
 from lcc_validator.settings import Settings
 
 
@@ -74,6 +73,7 @@ class Renderer:
         self._projector: Projector | None = None
         self._mask: tuple[np.ndarray, Array] | None = None
         self._points: _Points | None = None
+        self._likely_strips = range(0)
 
     def render(self, frame: Frame, view: View, *, score: bool = True, draw: bool = True) -> Rendering:
         """Project the cloud, and score and draw it as asked."""
@@ -82,22 +82,17 @@ class Renderer:
         reused = points is not None
         image, *fields = backend.upload(frame.image, *([] if reused else _fields(frame.cloud, settings)))
         show_edges = draw and settings.show_edge_overlay
-        maps = None
-        if score or show_edges:
-            rows = range(len(frame.image)) if show_edges else self._likely_rows(frame, view)
-            maps = backend.start(lambda: image_maps(backend, image, rows, settings))
+        maps = ImageMaps(backend, image, settings, self._likely_strips) if score or show_edges else None
         points = self._points = points or self._project(frame, view, *fields)
 
         picture, intensity_top = self._draw(image, points, settings) if draw else (None, None)
         sums = {"depth": cues.depth_sums(backend, points.projection), "top": [intensity_top]}
         if maps is not None:
-            found_maps = maps()
-            if not found_maps.cover(points.projection):
-                found_maps = image_maps(backend, image, range(len(frame.image)), settings)
+            self._likely_strips = maps.completed(None if show_edges else points.projection)
             if score:
-                sums["score"] = cues.score_sums(backend, points.projection, *found_maps.at(points.projection))
+                sums["score"] = cues.score_sums(backend, points.projection, *maps.at(points.projection))
             if show_edges:
-                picture = backend.paint(picture, found_maps.edges, self._edge_palette)
+                picture = backend.paint(picture, maps.edges, self._edge_palette)
 
         figures, picture = self._download(sums, picture)
         found = cues.depth_cues(figures["depth"])
@@ -136,13 +131,6 @@ class Renderer:
         if self._projector is None or self._projector.camera != camera:
             self._projector = Projector(self.backend, camera)
         return self._projector
-
-    def _likely_rows(self, frame: Frame, view: View) -> range:
-        """Canny is half a frame's work on a CPU, and most LiDARs leave much of the image bare."""
-        if not isinstance(self.backend, NumpyBackend):
-            return range(len(frame.image))
-        pose, reach_px = view.nudged.T_camera_lidar, view.settings.edge_distance_threshold
-        return rows_with_points(self._projector_for(frame, view), frame.cloud, pose, reach_px)
 
     def _usable(self, mask: np.ndarray, frame: Frame) -> Array:
         if mask.shape[::-1] != frame.size:

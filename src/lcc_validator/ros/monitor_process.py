@@ -118,6 +118,8 @@ def serve(descriptor: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_the_node, daemon=True).start()
     cv2.setNumThreads(0)
+    # Being nice is not enough: the kernel would still crowd the overlay's two threads onto the other core.
+    os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     return_idle_memory()
     pipe, solver = Connection(descriptor), Solver()
     with suppress(EOFError, ConnectionError):

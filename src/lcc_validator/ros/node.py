@@ -10,6 +10,7 @@ import rospy
 from std_srvs.srv import Trigger, TriggerRequest, TriggerResponse
 
 from lcc_validator.compute.memory import return_idle_memory, reuse_freed_memory
+from lcc_validator.compute.threads import leave_two_cores_to_the_overlay
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 from lcc_validator.frames.throttle import Throttle
 from lcc_validator.ros.health import Health
@@ -59,6 +60,7 @@ def main() -> int:
     """Run the node, which has joined ROS, and return its exit code."""
     reuse_freed_memory()
     return_idle_memory()
+    leave_two_cores_to_the_overlay()
     if Path(launched_from := os.environ.get("LCC_WORKING_DIRECTORY") or ".").is_dir():  # Set by the launch file.
         os.chdir(launched_from)
     try:

@@ -21,9 +21,10 @@ _COLOURED_FIELDS = [PointField(name, 4 * index, PointField.FLOAT32, 1) for index
 class _DirectImage(Image):
     """An Image that writes its pixels straight into rospy's buffer; the generated code packs a copy of them first."""
 
-    def __init__(self, image: Image) -> None:
-        super().__init__(image.header, image.height, image.width, "bgr8", False, image.step, b"")
-        self._pixels = image.data
+    def __init__(self, header: Header, picture: np.ndarray, bridge: CvBridge) -> None:
+        row = bridge.cv2_to_imgmsg(picture[:1], "bgr8")  # Given all the rows, it would copy them too.
+        super().__init__(header, len(picture), row.width, row.encoding, row.is_bigendian, row.step, b"")
+        self._pixels = picture.reshape(-1).data
 
     def serialize(self, buff: BinaryIO) -> None:
         super().serialize(buff)
@@ -54,9 +55,7 @@ class Outputs:
         """The overlay for each transport that has a subscriber, with its publisher."""
         messages: list[tuple[Any, Any]] = []
         if self._raw.get_num_connections():
-            image = self._bridge.cv2_to_imgmsg(picture)
-            image.header = header
-            messages.append((self._raw, _DirectImage(image)))
+            messages.append((self._raw, _DirectImage(header, picture, self._bridge)))
         if self._jpeg.get_num_connections():
             jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality])[1].tobytes()
             messages.append((self._jpeg, CompressedImage(header, "bgr8; jpeg compressed bgr8", jpeg)))
