@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
+import io
 import os
+import pickle
 import signal
+import socket
 import subprocess
 import sys
 import threading
 import time
 from collections import deque
 from contextlib import suppress
-from multiprocessing import Pipe
-from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,7 +80,9 @@ class SolverProcess:
     def __init__(self) -> None:
         self.cpu_s = 0.0
         """What it has used so far."""
-        self._pipe, theirs = Pipe()
+        ours, theirs = socket.socketpair()
+        with ours:  # The stream keeps it open.
+            self._stream = ours.makefile("rwb")
         one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
         command = [sys.executable, "-c", f"from {__name__} import serve; serve({theirs.fileno()})"]
         # In the root folder no file of the user's can shadow a module.
@@ -98,8 +101,10 @@ class SolverProcess:
         deadline = threading.Timer(_ANSWER_S, self._process.kill)
         deadline.start()
         try:
-            self._pipe.send((method, arguments))
-            answer: _Answer = self._pipe.recv()
+            _send(self._stream, (method, arguments))
+            answer: _Answer = pickle.load(self._stream)
+        except pickle.UnpicklingError as error:
+            raise EOFError("it ended in the middle of an answer") from error
         finally:
             deadline.cancel()
         self.cpu_s = answer.cpu_s
@@ -121,15 +126,21 @@ def serve(descriptor: int) -> None:
     # Being nice is not enough: the kernel would still crowd the overlay's two threads onto the other core.
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
     return_idle_memory()
-    pipe, solver = Connection(descriptor), Solver()
-    with suppress(EOFError, ConnectionError):
+    stream, solver = socket.socket(fileno=descriptor).makefile("rwb"), Solver()
+    with suppress(EOFError, ConnectionError, pickle.UnpicklingError):
         while True:
-            method, arguments = pipe.recv()
+            method, arguments = pickle.load(stream)
             try:
                 value, refusal = getattr(solver, method)(*arguments), None
             except InputError as error:
                 value, refusal = None, str(error)
-            pipe.send(_Answer(value, refusal, time.process_time()))
+            _send(stream, _Answer(value, refusal, time.process_time()))
+
+
+def _send(stream: io.BufferedRWPair, value: object) -> None:
+    """Straight into the socket: multiprocessing would first gather all the clouds in one more buffer."""
+    pickle.dump(value, stream, protocol=5)
+    stream.flush()
 
 
 def _end_with_the_node() -> None:
