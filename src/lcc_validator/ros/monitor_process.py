@@ -81,6 +81,8 @@ class SolverProcess:
         self.cpu_s = 0.0
         """What it has used so far."""
         ours, theirs = socket.socketpair()
+        for end in (ours, theirs):  # rospy gives every new socket a timeout.
+            end.settimeout(None)
         with ours:  # The stream keeps it open.
             self._stream = ours.makefile("rwb")
         one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
