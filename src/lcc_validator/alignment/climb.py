@@ -9,6 +9,7 @@ import numpy as np
 
 from lcc_validator.alignment.evidence import Evidence
 from lcc_validator.alignment.neighbours import lengths
+from lcc_validator.compute.threads import in_threads
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, disturbed, pose_error
 
 # What one unit of score is worth in log likelihood, roughly. The uncertainty holds whatever the value.
@@ -129,7 +130,8 @@ def climb(
     """The peak above each start, in the same order. They are held loosely to the position of a `tether` extrinsic."""
     together = max(30_000 // max(len(evidence), 1), 1)
     groups = [starts[first : first + together] for first in range(0, len(starts), together)]
-    return Guesses.joined([_climb(Landscape(evidence, level, group, tether), rounds, settled_px) for group in groups])
+    peaks = in_threads(lambda group: _climb(Landscape(evidence, level, group, tether), rounds, settled_px), groups)
+    return Guesses.joined(list(peaks))
 
 
 def _climb(landscape: Landscape, rounds: int, settled_px: float) -> Guesses:

@@ -10,6 +10,7 @@ import sys
 from typing import Sequence
 
 from lcc_validator import __version__
+from lcc_validator.compute.memory import reuse_freed_memory
 from lcc_validator.exits import exit_code_of
 from lcc_validator.limits import limit_opencv
 
@@ -37,6 +38,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     def run() -> int:
         args = _parse(sys.argv[1:] if argv is None else argv)
+        reuse_freed_memory()
         return int(args.run(args))
 
     return exit_code_of("lcc", run)

@@ -15,10 +15,8 @@ def reuse_freed_memory() -> None:
 
     It changes the whole process, so only a program's entry point calls it. Other C libraries are left as they are.
     """
-    mallopt = getattr(ctypes.pythonapi, "mallopt", None)
-    if mallopt is not None:
-        for option, value in ((_M_TRIM_THRESHOLD, 512 << 20), (_M_MMAP_THRESHOLD, 32 << 20), (_M_ARENA_MAX, 1)):
-            mallopt(option, value)
+    _set_option(_M_TRIM_THRESHOLD, 512 << 20)
+    _set_option(_M_MMAP_THRESHOLD, 32 << 20)
 
 
 def return_idle_memory() -> None:
@@ -29,4 +27,10 @@ def return_idle_memory() -> None:
             time.sleep(_TRIM_PERIOD_S)
             trim(ctypes.c_size_t(0))
 
+    _set_option(_M_ARENA_MAX, 1)  # Or each of rospy's threads keeps a heap of its own.
     threading.Thread(target=trim_forever, name="trim", daemon=True).start()
+
+
+def _set_option(option: int, value: int) -> None:
+    if mallopt := getattr(ctypes.pythonapi, "mallopt", None):
+        mallopt(option, value)

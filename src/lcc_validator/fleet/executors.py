@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
 import threading
 from concurrent.futures import Executor, ThreadPoolExecutor
@@ -39,6 +38,8 @@ def local_executor(jobs: int) -> Iterator[Executor]:
 @contextmanager
 def dask_executor(address: str) -> Iterator[Executor]:
     """A cluster that is already running. Each of its workers' threads takes one job at a time."""
+    import asyncio  # Too slow an import for every check.
+
     try:
         import distributed
     except ImportError as error:

@@ -15,6 +15,7 @@ from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import disturbed, pose_error
 from lcc_validator.verdict.findings.case import convincing
+from lcc_validator.verdict.findings.quality import shows_nothing
 
 _PROMISING, _CLEAR_LEAD, _MOUNTINGS_FOLLOWED = 5.0, 3.0, 4
 # Where the camera may be, ahead of and above the LiDAR.
@@ -31,6 +32,8 @@ def find_mounting(replay: Replay, camera: Camera, backend: Backend | None = None
     should be within a metre of the cloud's origin.
     """
     features, holds, leader = replay.all_around(camera), [], None
+    if shows_nothing(features):
+        return None
     for mountings in likely_mountings(features):
         starts = [disturbed(pose, (0, 0, 0, -ahead, 0, -up)) for pose in mountings for ahead, up in _POSITIONS_M]
         holds += footholds(features, starts)
