@@ -18,7 +18,8 @@ _HARDEST_M_S2, _SPEED_NOISE_M_S = 6.0, 0.4
 _TARGET_POINTS, _SOURCE_POINTS = 16_000, 1_500
 _NEAREST_M = 1.0
 _LONGEST_SWEEP_S = 0.3
-_DESKEW_ROUNDS = 3
+# Rounds of undoing the motion, and the change in m/s and rad/s below which it has settled.
+_FEWEST_ROUNDS, _MOST_ROUNDS, _SETTLED = 3, 6, (0.15, 0.01)
 
 
 def twist_at(cloud: Cloud, neighbours: Sequence[Cloud]) -> Twist | None:
@@ -37,12 +38,16 @@ def twist_at(cloud: Cloud, neighbours: Sequence[Cloud]) -> Twist | None:
     planes, points = Planes(_deskewed(target, None), voxel_m), [_deskewed(source, None) for source in sources]
     poses = [planes.search(xyz, _FASTEST_M_S * abs(s), _FASTEST_RAD_S * abs(s)) for xyz, s in zip(points, intervals_s)]
     # The motion bends the very scans that show it, and a Livox's surfaces are not even flat until that is undone.
-    for _ in range(_DESKEW_ROUNDS if target.time_s is not None else 0):
+    for number in range(1, 1 + _MOST_ROUNDS * (target.time_s is not None)):
         twists = list(map(twist_of, poses, intervals_s))
         if _mean(twists).standing:
             break
         planes, points = Planes(_deskewed(target, _mean(twists)), voxel_m), list(map(_deskewed, sources, twists))
         poses = [planes.align(xyz, pose) for xyz, pose in zip(points, poses)]
+        if number >= _FEWEST_ROUNDS and _settled(_mean(twists), _mean(list(map(twist_of, poses, intervals_s)))):
+            break
+        if number == _MOST_ROUNDS:
+            return None
     twists = [twist_of(pose, s) for xyz, pose, s in zip(points, poses, intervals_s) if planes.pins(xyz, pose)]
     allowed_m_s = _SPEED_NOISE_M_S + _HARDEST_M_S2 * max(map(abs, intervals_s))
     if not twists or np.linalg.norm(twists[0].linear_m_s - twists[-1].linear_m_s) > allowed_m_s:
@@ -54,6 +59,11 @@ def stood_still(first: Cloud, later: Cloud) -> bool:
     """Whether two scans were taken within about 2 cm and 0.15 degrees of each other, however long apart."""
     twist = twist_at(Cloud(first.xyz, stamp=0.0), [Cloud(later.xyz, stamp=0.2)])
     return twist is not None and twist.standing
+
+
+def _settled(before: Twist, after: Twist) -> bool:
+    change = after.linear_m_s - before.linear_m_s, after.angular_rad_s - before.angular_rad_s
+    return bool((np.linalg.norm(change, axis=1) < _SETTLED).all())
 
 
 def _mean(twists: Sequence[Twist]) -> Twist:
