@@ -22,8 +22,8 @@ class _DirectImage(Image):
     """An Image that writes its pixels straight into rospy's buffer; the generated code packs a copy of them first."""
 
     def __init__(self, header: Header, picture: np.ndarray, bridge: CvBridge) -> None:
-        row = bridge.cv2_to_imgmsg(picture[:1], "bgr8")  # Given all the rows, it would copy them too.
-        super().__init__(header, len(picture), row.width, row.encoding, row.is_bigendian, row.step, b"")
+        row = bridge.cv2_to_imgmsg(picture[:1])  # Given all the rows, it would copy them too.
+        super().__init__(header, len(picture), row.width, "bgr8", row.is_bigendian, row.step, b"")
         self._pixels = picture.reshape(-1).data
 
     def serialize(self, buff: BinaryIO) -> None:
