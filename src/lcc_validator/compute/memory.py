@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import gc
 import threading
 import time
 
@@ -25,8 +26,11 @@ def return_idle_memory() -> None:
     def trim_forever() -> None:
         while trim := getattr(ctypes.pythonapi, "malloc_trim", None):
             time.sleep(_TRIM_PERIOD_S)
+            # Python collects by counts of objects, so a few dead ones that hold whole frames would stay for minutes.
+            gc.collect()
             trim(ctypes.c_size_t(0))
 
+    gc.freeze()  # Leaving out what was imported makes each collection brief.
     _set_option(_M_ARENA_MAX, 1)  # Or each of rospy's threads keeps a heap of its own.
     threading.Thread(target=trim_forever, name="trim", daemon=True).start()
 
