@@ -41,6 +41,8 @@ class Estimate:
 
     evidence: Evidence
     peaks: Guesses
+    at_rest: bool = True
+    """False where searches that started from one another's results kept moving on."""
 
     @property
     def T_camera_lidar(self) -> np.ndarray:

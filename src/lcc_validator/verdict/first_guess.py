@@ -9,13 +9,13 @@ import numpy as np
 from lcc_validator.alignment.atlas import Atlas
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.mountings import likely_mountings
-from lcc_validator.alignment.search import estimate
 from lcc_validator.alignment.survey import Foothold, Replay, foothold, in_view
 from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import disturbed, pose_error
 from lcc_validator.verdict.findings.case import convincing
 from lcc_validator.verdict.findings.quality import shows_nothing
+from lcc_validator.verdict.settling import settled_estimate
 
 _PROMISING, _CLEAR_LEAD, _MOUNTINGS_FOLLOWED = 5.0, 3.0, 4
 # Where the camera may be, ahead of and above the LiDAR.
@@ -43,7 +43,7 @@ def find_mounting(replay: Replay, camera: Camera, backend: Backend | None = None
     confirmed = []
     for hold in [leader] if leader else worth_following(holds, _MOUNTINGS_FOLLOWED):
         start = hold.T_camera_lidar
-        found = estimate(replay.features(Calibration(camera, start)), start, backend=backend)
+        found = settled_estimate(replay.features(Calibration(camera, start)), start, backend)
         if found is not None and convincing(found, [start] if leader else []):
             confirmed.append(found.T_camera_lidar)
     # A symmetric place confirms several.

@@ -15,6 +15,7 @@ from lcc_validator.geometry.pose import AXES, disturbed, pose_error
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.result import Axis, Result
 from lcc_validator.verdict.rule import CAP_FLOORS, floors, none_judged, rule, tolerance_of
+from lcc_validator.verdict.settling import settled_estimate
 from lcc_validator.verdict.stereo import StereoEvidence, read_forward_error
 from lcc_validator.verdict.uncertainty import MIN_CONTROL, Scrutiny
 
@@ -44,8 +45,12 @@ def judge(
     backend: Backend | None = None,
 ) -> Result:
     """The verdict on a calibration. With a `previous` trusted estimate, that is tracked instead of searching widely."""
-    start = calibration.T_camera_lidar if previous is None else previous
-    found = estimate(features, start, wide=previous is None, backend=backend) if features else None
+    if not features:
+        found = None
+    elif previous is None:
+        found = settled_estimate(features, calibration.T_camera_lidar, backend)
+    else:
+        found = estimate(features, previous, wide=False)
     result = assess(found, calibration, settings)
     return replace(result, asked=asked, evidence={"frames": len(features), **result.evidence})
 

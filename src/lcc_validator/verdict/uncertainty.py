@@ -85,6 +85,8 @@ class Scrutiny:
     @property
     def stands_out(self) -> bool:
         """Whether the peak is more than the best of many chance alignments, which come in crowds of near equals."""
+        if not self.estimate.at_rest:
+            return False
         if self.lead is None:
             return self.significance >= _MIN_SIGNIFICANCE_ALONE
         return self.significance >= _MIN_SIGNIFICANCE and self.lead >= _MIN_LEAD
@@ -134,7 +136,9 @@ class Scrutiny:
     def best_step(self, error: np.ndarray, held: np.ndarray) -> np.ndarray:
         """The step (P,) that has this error on the `held` axes and costs least, with a sweep that stays plausible."""
         at, fitted = np.flatnonzero(held), self.estimate.peaks.nuisance[0]
-        step = self._give[:, at] @ np.linalg.solve(self._give[at][:, at], error[at])
+        columns, wanted = self._give[:, at], error[at]
+        force = np.linalg.solve(columns.take(at, 0), wanted)
+        step = columns @ force
         most = np.maximum(np.abs(fitted), _PLAUSIBLE_UNITS)
         return np.append(step[:6], (fitted + step[6:]).clip(-most, most) - fitted)
 

@@ -8,12 +8,13 @@ from typing import Iterable, Sequence
 import numpy as np
 
 from lcc_validator.alignment.features import Features
-from lcc_validator.alignment.search import Estimate, estimate
+from lcc_validator.alignment.search import Estimate
 from lcc_validator.alignment.sensor_fit import Sensors
 from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import pose_error
 from lcc_validator.settings import Settings
+from lcc_validator.verdict.settling import settled_estimate
 from lcc_validator.verdict.uncertainty import Scrutiny
 
 # The best of many searches gets further by chance than one search does: on unrelated data, to about 10.
@@ -50,7 +51,7 @@ class Case:
         return self.stored.with_extrinsic(T_camera_lidar, rectified=self.rectified).T_camera_lidar
 
     def search(self, sensors: Sensors, start: np.ndarray) -> Estimate | None:
-        return estimate(sensors.applied_to(self.features), start, backend=self.backend)
+        return settled_estimate(sensors.applied_to(self.features), start, self.backend)
 
 
 def convincing(found: Estimate | None, foretold: Iterable[np.ndarray] = ()) -> bool:

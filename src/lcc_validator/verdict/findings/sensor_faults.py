@@ -59,7 +59,8 @@ class Faults:
         found = found if sensors.camera == case.sensors.camera else _pinned(found)
         evidence = SensorFitter(found.evidence, case.features, sensors).freed(sensors, found.T_camera_lidar, self.free)
         peaks = replace(found.peaks, nuisance=np.pad(found.peaks.nuisance, ((0, 0), (0, len(self.free)))))
-        return Estimate(evidence, Guesses.joined([climb(evidence, 0, peaks[:1], 12, 0.003), peaks[1:]]))
+        peaks = Guesses.joined([climb(evidence, 0, peaks[:1], 12, 0.003), peaks[1:]])
+        return replace(found, evidence=evidence, peaks=peaks)
 
 
 def examine(case: Case, found: Estimate, pooled_with: Sensors, *, widely: bool) -> Faults:
@@ -194,7 +195,7 @@ def _pinned(found: Estimate) -> Estimate:
     kept = [at for at, name in enumerate(names) if name != "focal_length"]
     nuisances = replace(evidence.nuisances, names=tuple(names[at] for at in kept))
     evidence = replace(evidence, nuisances=nuisances, drift=evidence.drift[kept])
-    return Estimate(evidence, replace(found.peaks, nuisance=found.peaks.nuisance[:, kept]))
+    return replace(found, evidence=evidence, peaks=replace(found.peaks, nuisance=found.peaks.nuisance[:, kept]))
 
 
 def _best(fitter: SensorFitter, starts: Sequence[Fit], free: tuple[str, ...]) -> Fit:
