@@ -62,7 +62,7 @@ class Backend(ABC):
 
     def near(self, edges: Array, radius_px: float) -> Array:
         """Non-zero where an edge is nearer than the radius. One dilation answers what a distance transform would."""
-        return self.dilate(edges, _disc(radius_px))
+        return self.dilate(edges, disc(radius_px))
 
     @abstractmethod
     def splat(self, shape: tuple[int, int], pixel: Array, keys: Array) -> Array:
@@ -74,7 +74,7 @@ class Backend(ABC):
 
 
 @lru_cache(maxsize=4)
-def _disc(radius_px: float) -> np.ndarray:
+def disc(radius_px: float) -> np.ndarray:
     """The pixels that OpenCV's 3x3 distance transform puts nearer than the radius to the middle one."""
     half = math.ceil(1.1 * radius_px)
     around = np.ones((2 * half + 1,) * 2, np.uint8)

@@ -9,11 +9,11 @@ from typing import Any, Callable
 import cv2
 import numpy as np
 
-from lcc_validator.compute.backend import Array, Backend, T
+from lcc_validator.compute.backend import Array, Backend, T, disc
 
-_STRIP_PIXELS = 1 << 16
-# A dilation costs more with the square of its radius, and a distance transform does not.
-_WIDEST_DILATION_PX = 8
+_STRIP_PIXELS = 1 << 17
+# A dilation costs more with the square of its radius. Beyond this one, a disc is quicker to add row by row.
+_WIDEST_DILATION_PX = 6
 
 
 class NumpyBackend(Backend):
@@ -46,7 +46,9 @@ class NumpyBackend(Backend):
         return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
 
     def edges(self, grey: Array, low: int, high: int) -> Array:
-        return cv2.Canny(grey, low, high)
+        # The same gradients as Canny would find for itself, in half the time.
+        dx, dy = cv2.spatialGradient(grey, borderType=cv2.BORDER_REPLICATE)
+        return cv2.Canny(dx=dx, dy=dy, threshold1=low, threshold2=high)
 
     def dilate(self, plane: Array, footprint: np.ndarray) -> Array:
         return cv2.dilate(plane, footprint)
@@ -54,7 +56,15 @@ class NumpyBackend(Backend):
     def near(self, edges: Array, radius_px: float) -> Array:
         if radius_px <= _WIDEST_DILATION_PX:
             return super().near(edges, radius_px)
-        return (cv2.distanceTransform(~edges, cv2.DIST_L2, 3) < radius_px).view(np.uint8)
+        widths = disc(radius_px).sum(axis=1).tolist()
+        reach, height = len(widths) // 2, len(edges)
+        near, wide, width = np.zeros((height + 2 * reach, edges.shape[1]), np.uint8), edges, 1
+        for row in np.argsort(widths):
+            if widths[row] > width:
+                wide, width = cv2.dilate(wide, np.ones((1, widths[row] - width + 1), np.uint8)), widths[row]
+            rows = near[row : row + height]
+            cv2.max(rows, wide, rows)
+        return near[reach : reach + height]
 
     def splat(self, shape: tuple[int, int], pixel: Array, keys: Array) -> Array:
         # np.maximum.at is many times slower before NumPy 1.25. Here the last write wins, so only the few keys that
@@ -69,11 +79,16 @@ class NumpyBackend(Backend):
     def paint(self, image: Array, codes: Array, palette: Array) -> Array:
         # One look-up of four packed bytes is several times quicker than three of one, and strips stay in the cache.
         packed = cv2.cvtColor(palette[None], cv2.COLOR_BGR2BGRA).view(np.int32).reshape(256)
-        painted = np.array(image, order="C")
+        packed[0] = 0
+        painted = np.empty(image.shape, np.uint8)
         step = max(_STRIP_PIXELS // codes.shape[1], 1)
-        for top in range(0, len(codes), step):
-            strip = codes[top : top + step]
-            if cv2.countNonZero(strip):
-                colours = cv2.LUT(strip, packed).view(np.uint8).reshape(*strip.shape, 4)
-                cv2.copyTo(cv2.cvtColor(colours, cv2.COLOR_BGRA2BGR), strip, painted[top : top + step])
+        for rows in (slice(top, top + step) for top in range(0, len(codes), step)):
+            strip, result = codes[rows], painted[rows]
+            if not cv2.countNonZero(strip):
+                result[...] = image[rows]
+                continue
+            # A masked copy of three channels branches on each pixel; these two steps do not.
+            cv2.bitwise_and(image[rows], cv2.cvtColor((strip != 0).view(np.uint8) - 1, cv2.COLOR_GRAY2BGR), result)
+            colours = cv2.LUT(strip, packed).view(np.uint8).reshape(*strip.shape, 4)
+            cv2.bitwise_or(result, cv2.cvtColor(colours, cv2.COLOR_BGRA2BGR), result)
         return painted

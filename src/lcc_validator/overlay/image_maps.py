@@ -46,7 +46,7 @@ class ImageMaps:
 
     def at(self, projection: Projection) -> tuple[Array, Array]:
         """Each entry's grey value, and whether it is near an edge."""
-        return self.grey.reshape(-1)[projection.pixel], self.near_edge.reshape(-1)[projection.pixel]
+        return self.grey.reshape(-1).take(projection.pixel), self.near_edge.reshape(-1).take(projection.pixel)
 
     def _fill(self, strips: Iterator[int]) -> None:
         backend, level, reach_px = self._backend, self._settings.edge_threshold, self._settings.edge_distance_threshold
