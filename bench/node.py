@@ -27,10 +27,12 @@ from master import private_master
 from workloads import WORKLOADS, source_frames, workload
 
 OURS = "roslaunch lcc_validator validator.launch backend:=numpy"
+# The original goes back to these after its first frame, whatever it was launched with.
+IMAGE, CLOUD = "/image_raw", "/cloudpoints"
 
 
 def launch_arguments(calibration_file: Path) -> list[str]:
-    return [f"calibration_file:={calibration_file}", "image_topic:=/image", "cloud_topic:=/cloud", "gui:=false"]
+    return [f"calibration_file:={calibration_file}", f"image_topic:={IMAGE}", f"cloud_topic:={CLOUD}", "gui:=false"]
 
 
 def measure(
@@ -38,7 +40,7 @@ def measure(
 ) -> tuple[float, float]:
     """Median processing time and round trip in ms, of whatever node is running, until all these outputs are back."""
     inboxes = {name: queue.Queue() for name in (*outputs, "validation_info")}
-    publishers = [rospy.Publisher(name, type(kind), queue_size=2) for name, kind in zip(("/image", "/cloud"), pairs[0])]
+    publishers = [rospy.Publisher(name, type(kind), queue_size=2) for name, kind in zip((IMAGE, CLOUD), pairs[0])]
     topics = publishers + [
         rospy.Subscriber(f"/validator/{name}", rospy.AnyMsg, inbox.put, buff_size=1 << 26, tcp_nodelay=True)
         for name, inbox in inboxes.items()
