@@ -128,7 +128,8 @@ def _steps(scan: Scan, jump: np.ndarray, behind: Side, ahead: Side, beside: tupl
     at = np.flatnonzero((contrast > least) & steepest & (jump * wide > 0) & _unbroken(scan, behind, ahead))
     near, far = scan.xyz[:, at], scan.xyz[:, ahead.index[at]]
     # A beam that straddles the step returns a level in between, which places the step within the gap.
-    before, after = (np.maximum(sign[at] * jump[side.index[at]], 0) for side in (behind, ahead))
+    rises: list[np.ndarray] = [sign[at] * jump[side.index[at]] for side in (behind, ahead)]
+    before, after = np.maximum(rises, 0)
     share = 0.5 + (after - before) / (before + after + np.abs(jump[at]))
     crossing = (far / scan.range_m[ahead.index[at]] - near / scan.range_m[at]) * sign[at]
     support = sum(side.found[at] & (sign[at] * wide[side.index[at]] > least) for side in beside)

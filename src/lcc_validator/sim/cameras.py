@@ -90,7 +90,8 @@ def _outlines(stage: Stage, owner: np.ndarray, film: _Film) -> np.ndarray:
     edge = np.zeros(len(owner), bool)
     for step in (1, width):
         before = np.flatnonzero(owner[step:] != owner[:-step])
-        before = before[solid[owner[before]] & solid[owner[before + step]]]
+        outlined = solid.take(owner[before]) & solid.take(owner[before + step])
+        before = before[outlined]
         edge[before] = edge[before + step] = True
     pixels = np.flatnonzero(edge & film.refinable.ravel())
     return pixels[raycast.packets(pixels % width, pixels // width, _EDGE_PACKET)] if len(pixels) else pixels

@@ -100,7 +100,8 @@ def _facing(shapes: np.ndarray, least: np.ndarray) -> np.ndarray:
 def _span(level: np.ndarray, group: np.ndarray, bounds: np.ndarray, shape: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The ranges t that satisfy `origin + t * direction <= bound` on all six sides of a shape's bounds."""
     rising = level[:6] >= 0
-    slowness = np.where(rising, 1, -1).astype(np.float32) / np.maximum(np.abs(level[:6]), 1e-9)
+    speed = np.abs(level[:6]).clip(1e-9)
+    slowness = np.where(rising, 1 / speed, -1 / speed)
     unbounded = rising * np.float32(1e30)
     nearest_m, farthest_m = np.zeros(len(group), np.float32), np.full(len(group), MISS_M, np.float32)
     for side in range(6):
