@@ -46,7 +46,7 @@ class NumpyBackend(Backend):
         return cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
 
     def edges(self, grey: Array, low: int, high: int) -> Array:
-        # The same gradients as Canny would find for itself, in half the time.
+        # The same gradients as Canny would find for itself, but sooner.
         dx, dy = cv2.spatialGradient(grey, borderType=cv2.BORDER_REPLICATE)
         return cv2.Canny(dx=dx, dy=dy, threshold1=low, threshold2=high)
 

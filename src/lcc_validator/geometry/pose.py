@@ -89,6 +89,11 @@ def pose_error(candidate: np.ndarray, reference: np.ndarray) -> np.ndarray:
     return to_vector(T_BODY_OPTICAL @ candidate @ inverted(reference) @ T_BODY_OPTICAL.T)
 
 
+def angle_and_distance(error: np.ndarray) -> np.ndarray:
+    """The size of an error along `AXES`, in degrees and metres."""
+    return np.linalg.norm(error.reshape(2, 3), axis=1)
+
+
 def as_rigid(matrix: np.ndarray) -> np.ndarray:
     """Check a 3x4 or 4x4 matrix from outside, and square up a rotation that rounding has bent."""
     matrix = np.asarray(matrix, float)

@@ -10,7 +10,7 @@ import numpy as np
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.search import Estimate, estimate
 from lcc_validator.compute.backend import Backend
-from lcc_validator.geometry.pose import pose_error
+from lcc_validator.geometry.pose import angle_and_distance, pose_error
 from lcc_validator.verdict.uncertainty import Scrutiny
 
 # The 10 degrees and 30 cm that a search covers, and what a sound estimate may be off by.
@@ -30,7 +30,7 @@ def settled_estimate(
         found = estimate(features, start, backend=backend)
         if found is None:
             return None
-        moved = np.linalg.norm(pose_error(found.T_camera_lidar, start).reshape(2, 3), axis=1)
+        moved = angle_and_distance(pose_error(found.T_camera_lidar, start))
         if (moved <= _REACH).all() or not Scrutiny(found).stands_out:
             return found
         start = found.T_camera_lidar

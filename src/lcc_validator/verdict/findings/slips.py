@@ -12,6 +12,7 @@ import numpy as np
 
 from lcc_validator.geometry.pose import (
     T_BODY_OPTICAL,
+    angle_and_distance,
     from_quaternion,
     from_vector,
     inverted,
@@ -146,8 +147,8 @@ def accounts(T_camera_lidar: np.ndarray) -> Iterator[Account]:
 def slips_undone(case: Case, T_camera_lidar: np.ndarray, std: np.ndarray) -> tuple[Case, tuple[Finding, ...]]:
     """The slips, if any, that part a calibration from an estimate with this spread, and the case without them."""
     calibration, estimate = case.stored, case.as_stored(T_camera_lidar)
-    usual = np.array([_USUAL_DEG, _USUAL_M]) + _sizes(std)
-    error = _sizes(pose_error(calibration.T_camera_lidar, estimate))
+    usual = np.array([_USUAL_DEG, _USUAL_M]) + angle_and_distance(std)
+    error = angle_and_distance(pose_error(calibration.T_camera_lidar, estimate))
     if (_SHARE_LEFT * error < usual / 2).all():
         return case, ()
     fitting = [
@@ -172,13 +173,8 @@ def slips_undone(case: Case, T_camera_lidar: np.ndarray, std: np.ndarray) -> tup
     )
 
 
-def _sizes(error: np.ndarray) -> np.ndarray:
-    """The angle in degrees and the distance in metres."""
-    return np.linalg.norm(error.reshape(2, 3), axis=1)
-
-
 def _left(account: Account, estimate: np.ndarray) -> np.ndarray:
-    return _sizes(pose_error(account.T_camera_lidar, estimate))
+    return angle_and_distance(pose_error(account.T_camera_lidar, estimate))
 
 
 def _explains(account: Account, estimate: np.ndarray, error: np.ndarray, usual: np.ndarray) -> bool:
