@@ -19,7 +19,7 @@ install(PROGRAMS scripts/tuning_panel DESTINATION ${CATKIN_PACKAGE_BIN_DESTINATI
 install(DIRECTORY config launch DESTINATION ${CATKIN_PACKAGE_SHARE_DESTINATION})
 
 if(CATKIN_ENABLE_TESTING)
-  set(TEST_PYTHON ${PYTHON_EXECUTABLE} CACHE FILEPATH "A Python that sees ROS, pytest, rosbags and pypcd4")
+  set(TEST_PYTHON ${PYTHON_EXECUTABLE} CACHE FILEPATH "A Python that sees ROS, rosbags and test/stacks/ros.txt")
   set(results ${CATKIN_TEST_RESULTS_DIR}/${PROJECT_NAME}/pytest-ros.xml)
   catkin_run_tests_target(pytest ros pytest-ros.xml
     COMMAND "${TEST_PYTHON} -m pytest -m ros --junit-xml=${results}"

@@ -28,5 +28,4 @@
   <exec_depend>python3-yaml</exec_depend>
 
   <test_depend>python3-jsonschema</test_depend>
-  <test_depend>python3-pytest</test_depend>
 </package>

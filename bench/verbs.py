@@ -37,7 +37,7 @@ COMMANDS = (
     "convert wrong.yaml --to urdf",
     "diff wrong.yaml drive/calibration.yaml",
     "overlay drive.bag --output pictures",
-    "overlay drive.bag --output video.mp4",
+    "overlay drive.bag --output video.mp4 --force",
     "overlay drive.bag --output pictures --cloud-output clouds",
     "check drive",
     "check drive.bag",

@@ -47,7 +47,7 @@
 ## Pairing
 #sync_mode: "approximate"  # approximate: nearest stamps. latest: each message with the newest partner. latest_pair: when both are new (approximate, latest, latest_pair)
 #sync_slop: 0.1  # Widest stamp gap in a pair in s (0.0 to 5.0)
-#time_offset: 0.0  # Added to image stamps before pairing, in s (-100.0 to 100.0)
+#time_offset: 0.0  # Added to image stamps before pairing, in s; unless set, that of the calibration (-100.0 to 100.0)
 #latest_pair_time_threshold: 0.5  # Warn when a pair made by arrival is further apart than this, in s (0.01 to 10.0)
 
 ## Image

@@ -6,7 +6,7 @@
 
   <include file="$(find lcc_validator)/launch/validator.launch" pass_all_args="true"/>
   <node name="player" ns="/" pkg="rosbag" type="play" args="--quiet --loop &quot;$(arg bag)&quot;" required="true"/>
-  <node name="overlay_saver" pkg="lcc_validator" type="viewer" required="true" if="$(eval save != '')">
+  <node name="overlay_saver" pkg="lcc_validator" type="viewer" required="true" output="screen" if="$(eval save != '')">
     <param name="save" type="str" value="$(arg save)"/>
   </node>
 </launch>

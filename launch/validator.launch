@@ -7,13 +7,14 @@
   <arg name="cloud_topic" default="" doc="The LiDAR topic"/>
   <arg name="sync_mode" default="" doc="approximate, latest or latest_pair"/>
   <arg name="backend" default="" doc="auto, cupy or numpy"/>
-  <arg name="settings_file" default="$(find lcc_validator)/config/settings.yaml" doc="Any of the node's parameters"/>
+  <arg name="settings_file" default="$(find lcc_validator)/config/settings.yaml" doc="Any of the node's parameters, or a dump of its tuning"/>
   <arg name="gui" default="$(eval bool(optenv('DISPLAY') or optenv('WAYLAND_DISPLAY')))" doc="Open a viewer and rqt_reconfigure"/>
   <arg name="python" default="$(optenv LCC_PYTHON)" doc="The Python of a virtual environment, for CuPy"/>
 
   <node name="validator_node" pkg="lcc_validator" type="validator_node" output="screen" required="true"
         clear_params="true" launch-prefix="$(arg python)">
-    <rosparam command="load" file="$(arg settings_file)" subst_value="true"/>
+    <!-- The node reads it, since rosparam cannot load what dynparam or rqt_reconfigure has saved. -->
+    <param name="settings_text" type="str" textfile="$(arg settings_file)"/>
     <!-- roslaunch starts nodes in ~/.ros, but people type paths from where they stand. -->
     <env name="LCC_WORKING_DIRECTORY" value="$(optenv PWD)"/>
     <param name="calibration_file" type="str" value="$(arg calibration_file)" if="$(eval calibration_file != '')"/>

@@ -19,8 +19,15 @@ DOCS_HEAD = """# Parameters
 <!-- Written by scripts/write_reference.py from src/lcc_validator/settings.py. -->
 
 These are private parameters of `validator_node`. Set them in a copy of `config/settings.yaml` (`settings_file:=`) or,
-all but the start-up group, live in rqt_reconfigure. A value out of range is clamped and a senseless one is refused,
-each with a line in the log. Those that apply to a recording are also `lcc` flags: `point_size` is `--point-size`.
+all but the start-up group, live in rqt_reconfigure. Those that apply to a recording are also `lcc` flags: `point_size`
+is `--point-size`.
+
+In the file, numbers may be quoted or written as `3e-2`, choices may be in any case, and `$(find PKG)` and `$(env NAME)`
+are put in. A value that cannot be read stops the launch with its name; live, it is refused. One out of range is
+clamped, and an unknown name is ignored, each with a line in the log. A launch argument overrides the file.
+
+Tuning that `dynparam dump` or rqt_reconfigure has saved can be loaded by either of them, and serves as a
+`settings_file` too. Nudges always start at zero: `~save_calibration` is what keeps one.
 
 `reset_to_defaults` returns the Pairing and Image groups, which describe the rig, to their values at launch.
 """

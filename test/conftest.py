@@ -1,4 +1,3 @@
-import os
 import signal
 import sys
 from pathlib import Path
@@ -6,6 +5,7 @@ from pathlib import Path
 import pytest
 
 from lcc_validator.compute.gpu import CupyBackend
+from support.needs import lacking
 from support.stand_in import cupy, cupyx
 
 SHARED_DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -32,8 +32,7 @@ def pytest_collection_modifyitems(items):
 def shared_data():
     """The folder of real data beside the checkout, which its licences keep out of the project."""
     if not SHARED_DATA.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"the real data is not at {SHARED_DATA}")
+        lacking(f"the real data is not at {SHARED_DATA}")
     return SHARED_DATA
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import pytest
 
+from support.needs import lacking
+
 ROOT = Path(__file__).resolve().parents[1]
 
 pytestmark = [pytest.mark.slow, pytest.mark.newest]
@@ -17,7 +19,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.newest]
 def test_an_installed_lcc_draws_overlays(tmp_path, stack, source):
     stacks = Path(os.environ.get("LCC_STACKS", "-"))
     if not stacks.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("scripts/test installs the stacks")
+        lacking("scripts/test installs the stacks")
     environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH"}
 
     def run(*command):

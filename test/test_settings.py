@@ -6,6 +6,7 @@ import pytest
 import yaml
 
 from lcc_validator import __version__
+from lcc_validator.io.settings_file import settings_in
 from lcc_validator.settings import PARAMETERS, Settings
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -31,6 +32,41 @@ def test_the_settings_file_uncommented_gives_the_defaults():
     values = yaml.safe_load("\n".join(line[1:] for line in lines))
     tunable = {name: value for name, value in values.items() if name in PARAMETERS}
     assert len(tunable) > 25 and Settings().updated(tunable) == (Settings(), [])
+
+
+@pytest.mark.parametrize(
+    ("line", "value"),
+    [
+        ("time_offset: 3e-2", 0.03),
+        ("time_offset:\t'\N{MINUS SIGN}.03'  # late", -0.03),
+        ("point_size: 4.0", 4),
+        ("color_by: Intensity", "intensity"),
+        ("monitor_mode: Off", "off"),
+        ("image_is_rectified: yes", "true"),
+        ("enable_metrics: 0", False),
+        ("image_mask: 007", "007"),
+    ],
+)
+def test_a_typed_value_is_read_from_the_file_and_from_rosparam(line, value):
+    ((name, text),) = settings_in(line).items()
+    as_rosparam_has_it = text if name == "image_mask" else yaml.safe_load(line.expandtabs())[name]
+    for read in map(PARAMETERS[name].read, (text, as_rosparam_has_it)):
+        assert read == value and type(read) is type(value)
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["time_offset: 30 ms", "time_offset: nan", "time_offset:", "point_size: 2.5", "point_size: inf", "point_size: true"]
+    + ["enable_metrics: maybe", "color_by: off", "image_mask: [a]", "monitor_mode: on"],
+)
+def test_a_value_that_is_not_clear_is_not_guessed(line):
+    ((name, text),) = settings_in(line).items()
+    with pytest.raises(ValueError, match="it must be"):
+        PARAMETERS[name].read(text)
+
+
+def test_a_file_of_comments_sets_nothing():
+    assert settings_in((ROOT / "config" / "settings.yaml").read_text()) == settings_in("") == {}
 
 
 def test_the_package_states_the_programs_version():

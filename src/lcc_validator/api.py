@@ -12,6 +12,7 @@ from lcc_validator.alignment.survey import Replay
 from lcc_validator.compute.backend import Backend
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Frame
+from lcc_validator.frames.repeats import repeats_in
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import AXES, T_BODY_OPTICAL
 from lcc_validator.io.gathering import MAX_FRAMES, Progress, gather, gather_stereo
@@ -21,10 +22,11 @@ from lcc_validator.io.replay import replay_frames, replay_recording
 from lcc_validator.overlay.backend_choice import choose_backend
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.findings.diagnosis import diagnose, was_read_anew
+from lcc_validator.verdict.findings.frozen import frozen_in
 from lcc_validator.verdict.first_guess import find_mounting
 from lcc_validator.verdict.judge import axes_of, judge, with_stereo
 from lcc_validator.verdict.refinement import Refinement, refined
-from lcc_validator.verdict.result import Result
+from lcc_validator.verdict.result import Finding, Result
 from lcc_validator.verdict.rule import named_axes, none_judged
 
 _NO_MOUNTING = (
@@ -63,6 +65,7 @@ def refine(
     with _opened(data, calibration, settings, selection) as recording:
         if isinstance(calibration, (Calibration, Camera)):
             stored, guessed = _with_stand_in(calibration)
+            stored = stored.under_time_offset(recording.time_offset_s)
         else:
             stored, guessed = calibration_or_camera(recording)
         return refine_recording(recording, stored, guessed=guessed, settings=settings, extraction=extraction)
@@ -77,10 +80,11 @@ def check_frames(
     settings: Settings | None = None,
     extraction: Extraction | None = None,
 ) -> Result:
-    """Judge a calibration on frames of your own, all of which are used. `twists` gives the LiDAR's motion in each."""
-    asked, settings, motion = named_axes(axes), settings or Settings(), iter(twists)
-    replay = replay_frames([(frame, next(motion, None)) for frame in frames], _masked(extraction, settings))
-    return _diagnosed(replay.features(calibration), replay, calibration, asked, settings, rectified=False)
+    """Judge a calibration on frames of your own. `twists` gives the LiDAR's motion in each."""
+    asked, settings = named_axes(axes), settings or Settings()
+    replay, frozen = _own_frames(frames, twists, _masked(extraction, settings))
+    result = _diagnosed(replay.features(calibration), replay, calibration, asked, settings, rectified=False)
+    return _with_findings(result, frozen)
 
 
 def refine_frames(
@@ -92,12 +96,12 @@ def refine_frames(
     extraction: Extraction | None = None,
 ) -> Refinement:
     """As `refine`, on frames of your own."""
-    settings, motion = settings or Settings(), iter(twists)
-    how = replace(_masked(extraction, settings), fine=True)
-    replay = replay_frames([(frame, next(motion, None)) for frame in frames], how)
+    settings = settings or Settings()
+    replay, frozen = _own_frames(frames, twists, replace(_masked(extraction, settings), fine=True))
 
     def checked(candidate: Calibration) -> Result:
-        return _diagnosed(replay.features(candidate), replay, candidate, AXES, settings, rectified=False)
+        result = _diagnosed(replay.features(candidate), replay, candidate, AXES, settings, rectified=False)
+        return _with_findings(result, frozen)
 
     return _refinement(checked, replay, *_with_stand_in(calibration), settings, rectified=False)
 
@@ -113,13 +117,15 @@ def check_recording(
     progress: Progress = lambda items, count: items,
 ) -> Result:
     """Judge a calibration, as stored, on a recording that is open."""
-    asked, settings = named_axes(axes), settings or Settings()
+    asked, settings = named_axes(axes), replace(settings or Settings(), time_offset=recording.time_offset_s)
     how, for_images = _masked(extraction, settings), calibration.for_images(rectified=recording.rectified)
     features, replay = (
         gather(recording, for_images, how, max_frames, progress),
         replay_recording(recording, how, max_frames),
     )
     result = _diagnosed(features, replay, calibration, asked, settings, rectified=recording.rectified)
+    timeline = [(pair.clouds[0].arrival, pair.repeats) for pair in recording.pairs]
+    result = _with_findings(result, frozen_in(timeline, recording.topics))
     if result.T_camera_lidar is None or was_read_anew(result):
         return result
     estimated = replace(for_images, T_camera_lidar=result.T_camera_lidar)
@@ -147,6 +153,20 @@ def refine_recording(
 
     replay = replay_recording(recording, how, max_frames)
     return _refinement(checked, replay, calibration, guessed, settings, rectified=recording.rectified)
+
+
+def _own_frames(
+    frames: Iterable[Frame], twists: Iterable[Twist | None], how: Extraction
+) -> tuple[Replay, list[Finding]]:
+    """The frames in which neither sensor repeats itself, and the findings for one that froze."""
+    frames, motion = list(frames), iter(twists)
+    moving, repeats = [(frame, next(motion, None)) for frame in frames], repeats_in(frames)
+    replay = replay_frames([each for each, repeated in zip(moving, repeats) if not repeated], how)
+    return replay, frozen_in([(frame.cloud.stamp, repeated) for frame, repeated in zip(frames, repeats)], {})
+
+
+def _with_findings(result: Result, findings: Sequence[Finding]) -> Result:
+    return replace(result, findings=(*findings, *result.findings))
 
 
 def _diagnosed(
@@ -188,7 +208,11 @@ def _refinement(
 def _opened(
     data: Data, calibration: object, settings: Settings | None, selection: Selection | None
 ) -> Iterator[Recording]:
-    selection = selection or Selection()
+    settings, selection = settings or Settings(), selection or Selection()
+    if isinstance(calibration, (Calibration, Camera)):  # No file's time offset goes with it, only its own.
+        if isinstance(calibration, Calibration) and selection.use_file_time_offset and not settings.time_offset:
+            settings = replace(settings, time_offset=calibration.time_offset_s)
+        selection = replace(selection, use_file_time_offset=False)
     if isinstance(calibration, (Path, str)):
         selection = replace(selection, calibration_file=str(calibration))
     with open_pooled([data] if isinstance(data, (Path, str)) else data, settings, selection) as recording:

@@ -12,6 +12,12 @@ from typing import Any, Mapping, TypeVar
 
 T = TypeVar("T")
 
+# As YAML spells them, with the digits that people also use.
+_TRUTH_WORDS: dict[bool | None, tuple[str, ...]] = {
+    True: ("true", "yes", "on", "1"),
+    False: ("false", "no", "off", "0"),
+}
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -26,6 +32,29 @@ class Parameter:
     live_only: bool = False
     """It means nothing for a recording, so it is no `lcc` flag."""
 
+    def read(self, value: Any) -> Any:
+        """A value as it is typed in YAML, or as rosparam hands it on, in this parameter's type.
+
+        Raises `ValueError` with what it must be. The range is not looked at.
+        """
+        kind, word = type(self.default), str(value).strip().lower()
+        truth = next((truth for truth, words in _TRUTH_WORDS.items() if word in words), None)
+        if self.choices:
+            # rosparam makes booleans of the choices `off` and `true`.
+            meant = [choice for choice in self.choices if choice in (word, *_TRUTH_WORDS.get(truth, ()))]
+            if not meant:
+                raise ValueError(f"it must be one of {', '.join(self.choices)}")
+            return meant[0]
+        if kind is bool:
+            if truth is None:
+                raise ValueError("it must be true or false")
+            return truth
+        if kind is str:
+            if isinstance(value, (dict, list)):
+                raise ValueError("it must be one piece of text")
+            return str(value)
+        return _number(word, kind)
+
     def objection(self, value: Any) -> str | None:
         """Why this value cannot be taken, or None."""
         kind = type(self.default)
@@ -38,6 +67,18 @@ class Parameter:
         if self.limits and not self.limits[0] <= value <= self.limits[1]:
             return "it must lie between {:g} and {:g}".format(*self.limits)
         return None
+
+
+def _number(word: str, kind: type) -> float:
+    try:
+        number = float(word.replace("\N{MINUS SIGN}", "-"))
+    except ValueError:
+        number = math.nan
+    if math.isnan(number):
+        raise ValueError("it must be a plain number, with a point for decimals")
+    if kind is int and not number.is_integer():
+        raise ValueError("it must be a whole number")
+    return kind(number)
 
 
 def _setting(default: T, group: str, text: str, *limits: float, **more: Any) -> T:
@@ -92,7 +133,9 @@ class Settings:
         choices=("approximate", "latest", "latest_pair"),
     )
     sync_slop: float = _setting(0.1, "Pairing", "Widest stamp gap in a pair in s", 0.0, 5.0)
-    time_offset: float = _setting(0.0, "Pairing", "Added to image stamps before pairing, in s", -100.0, 100.0)
+    time_offset: float = _setting(
+        0.0, "Pairing", "Added to image stamps before pairing, in s; unless set, that of the calibration", -100.0, 100.0
+    )
     latest_pair_time_threshold: float = _setting(
         0.5, "Pairing", "Warn when a pair made by arrival is further apart than this, in s", 0.01, 10.0, live_only=True
     )

@@ -81,13 +81,14 @@ def test_for_rectified_images_the_file_still_describes_the_raw_camera(folder):
     assert_reads(pose_error(new.for_images(rectified=True).T_camera_lidar, TRUTH), np.zeros(6))
 
 
-def test_where_nothing_can_be_trusted_nothing_is_written(folder):
+def test_where_nothing_can_be_trusted_nothing_is_written(folder, capsys):
     write_bag(folder / "dark.bag", [replace(frame, image=0 * frame.image) for frame in drive()[0][:2]], WRONG)
     (folder / "new.yaml").write_text("earlier")
 
-    assert main(["refine", "dark.bag", "--output", "new.yaml"]) == 4
+    assert main(["refine", "dark.bag", "--output", "new.yaml", "--force"]) == 4
 
     assert (folder / "new.yaml").read_text() == "earlier" and not list(folder.glob("*.png"))
+    assert "new.yaml is left as it was" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize(

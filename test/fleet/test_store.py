@@ -8,14 +8,15 @@ from lcc_validator.errors import InputError
 from lcc_validator.fleet import store as store_module
 from lcc_validator.fleet.job import Job, examine
 from lcc_validator.fleet.store import Store
+from lcc_validator.io.lookups import noting
 from lcc_validator.io.recording import Selection, open_recording
 from lcc_validator.settings import Settings
 from support.results import write_blank
 
 
 def outcome_of(job, **options):
-    with open_recording(job.recording, job.settings, job.selection) as recording:
-        return examine(job, recording, recording.calibration(), **options)[1]
+    with noting() as lookups, open_recording(job.recording, job.settings, job.selection) as recording:
+        return examine(job, recording, recording.calibration(), lookups, **options)[1]
 
 
 @pytest.fixture
@@ -51,7 +52,7 @@ def test_a_new_frame_is_noticed_but_not_a_file_manager_s_litter(job):
 def test_another_setting_or_program_is_noticed(job, monkeypatch):
     for change in ({"settings": Settings(time_offset=0.01)}, {"axes": ("yaw",)}, {"max_frames": 3}, {"report": True}):
         assert finished(replace(job, **change)) is None
-    monkeypatch.setattr(store_module, "source_sha256", lambda: "another")
+    monkeypatch.setattr(store_module, "program", lambda: "another")
     assert finished(job) is None
 
 

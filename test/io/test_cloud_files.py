@@ -5,7 +5,7 @@ import pytest
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Cloud
-from lcc_validator.io.cloud_files import read_cloud, write_cloud
+from lcc_validator.io.cloud_files import cloud_bytes, read_cloud
 from support.bags import points
 
 XYZ = points(0, 50)
@@ -22,18 +22,21 @@ PLY = (
 )
 
 
+def write_cloud(path, cloud, colours):
+    path.write_bytes(cloud_bytes(path.suffix.lower(), cloud, colours))
+
+
 def read_from(path, content):
     path.write_bytes(content if isinstance(content, bytes) else content.encode())
     return read_cloud(path)
 
 
-@pytest.mark.parametrize("name", ["a.pcd", "a.PLY", "a.bin"])
+@pytest.mark.parametrize("name", ["a.pcd", "a.PLY"])
 def test_what_is_written_reads_back(tmp_path, name):
     write_cloud(tmp_path / name, CLOUD, BGR)
     cloud = read_cloud(tmp_path / name, 100.0)
     assert np.array_equal(cloud.xyz, XYZ) and np.array_equal(cloud.intensity, CLOUD.intensity) and cloud.stamp == 100
-    if name != "a.bin":
-        assert np.array_equal(cloud.ring, CLOUD.ring) and np.array_equal(cloud.time_s, CLOUD.time_s)
+    assert np.array_equal(cloud.ring, CLOUD.ring) and np.array_equal(cloud.time_s, CLOUD.time_s)
     write_cloud(tmp_path / name, CLOUD.select(slice(0)), BGR[:0])
     assert len(read_cloud(tmp_path / name)) == 0
 

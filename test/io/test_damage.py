@@ -11,7 +11,7 @@ from lcc_validator.cli.main import main
 from lcc_validator.frames.records import Cloud
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.calibrations.loader import load_calibration
-from lcc_validator.io.cloud_files import read_cloud, write_cloud
+from lcc_validator.io.cloud_files import cloud_bytes, read_cloud
 from lcc_validator.io.cloud_message import decode_cloud
 from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.io.image_message import decode_image
@@ -55,7 +55,8 @@ def test_pictures(suffix):
 @pytest.mark.parametrize("text", [False, True])
 def test_cloud_files(tmp_path, suffix, text):
     path, xyz = tmp_path / f"scan{suffix}", points(0, 8)
-    write_cloud(path, Cloud(xyz, xyz[:, 0], np.arange(8, dtype=np.uint16), xyz[:, 1] / 100))
+    cloud = Cloud(xyz, xyz[:, 0], np.arange(8, dtype=np.uint16), xyz[:, 1] / 100)
+    path.write_bytes(np.column_stack([xyz, xyz[:, 0]]).tobytes() if suffix == ".bin" else cloud_bytes(suffix, cloud))
     if text and suffix != ".bin":
         header = re.match(rb"(?s).*(DATA binary|end_header)\n", path.read_bytes())[0]
         path.write_bytes(re.sub(rb"binary\w*", b"ascii", header) + b"1.5 2 3 4 5 0.01\n" * 8)

@@ -7,6 +7,7 @@ import subprocess
 from dataclasses import replace
 from html import unescape
 from html.parser import HTMLParser
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -19,12 +20,13 @@ from lcc_validator.geometry.pose import disturbed
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import read_calibration
 from lcc_validator.report.close_ups import close_ups
-from lcc_validator.report.evidence import SEED, program
+from lcc_validator.report.evidence import SEED, making
 from lcc_validator.report.index import index_page
 from lcc_validator.report.pictures import before_after
 from lcc_validator.report.plots import trends
 from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.result import Finding
+from support.needs import lacking
 from support.results import BLANK, MARKUP, record, result, validate, write_blank
 from support.verdicts import RIG, TRUTH, drive, drive_features, off_by
 
@@ -62,9 +64,13 @@ class Page(HTMLParser):
 
 
 def chromium(folder, *arguments):
+    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    # Ubuntu's chromium-browser only starts a snap, which sees no temporary folder but its own.
+    if browser is None or browser.startswith("/snap/") or b"snap install" in Path(browser).read_bytes()[:4096]:
+        lacking("there is no Chromium or Chrome that can open a temporary file")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
     flags += " disable-sync" + " no-sandbox" * (os.geteuid() == 0)
-    command = [shutil.which("chromium"), *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={folder}/profile"]
+    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={folder}/profile"]
     return subprocess.run([*command, *arguments], capture_output=True, text=True, check=True, timeout=120).stdout
 
 
@@ -164,7 +170,7 @@ def test_the_index_has_the_worst_robot_first_and_its_recordings_by_time():
         record("/logs/e.bag", "bumped", x=0.3),
         record("/logs/\udcff.bag"),
     ]
-    page = Page(index_page(records, ["a", "b", "c", "", "e", "f"], {"program": program()}))
+    page = Page(index_page(records, ["a", "b", "c", "", "e", "f"], {**making(), "manifests": []}))
     assert [link for link in page.values("href") if link[0] != "#"] == ["e", "c", "b", "a", "f"]
     assert page.text.index("bent") < page.text.index(MARKUP) < page.text.index("sound") and not page.values("onerror")
 

@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rospy
+from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import String
 
 from lcc_validator.geometry.pose import disturbed, inverted, pose_error
@@ -20,7 +21,7 @@ from lcc_validator.io.calibration_file import read_calibration, write_calibratio
 from lcc_validator.sim.rig import Rig
 from support.bumps import bumped
 from support.live import cloud_message, drain, image_message, until
-from support.processes import children
+from support.processes import alive, children
 from support.verdicts import assert_reads
 
 pytestmark = pytest.mark.ros
@@ -41,10 +42,10 @@ def calibration_file(tmp_path_factory):
 
 
 class Robot:
-    """Streams frames to a node at 10 Hz; `bump` moves its LiDAR and `clock` is its time."""
+    """Streams frames to a node at 10 Hz; `bump` moves its LiDAR, `clock` is its time, `frozen` a Frame's field."""
 
     def __init__(self, node, frames):
-        self.node, self.bump, self.clock = node, [0] * 6, 1000.0
+        self.node, self.bump, self.clock, self.frozen = node, [0] * 6, 1000.0, ""
         self.verdicts, self._stopped = node.listen("validator/verdict", String), threading.Event()
         self._thread = threading.Thread(target=self._stream, args=(frames,))
         self._thread.start()
@@ -52,14 +53,15 @@ class Robot:
     def _stream(self, frames):
         for frame in itertools.takewhile(lambda _: not self._stopped.wait(0.1), itertools.cycle(frames)):
             self.clock += 0.1
+            frame = replace(frame, **{self.frozen: getattr(frames[0], self.frozen)}) if self.frozen else frame
             self.node.send(bumped(frame, RIG.calibration, self.bump), stamp=self.clock)
 
-    def verdict(self, wanted, holds=lambda report: True):
+    def verdict(self, wanted, holds=lambda report: True, seconds=90):
         def matching():
             reports = (json.loads(message.data) for message in drain(self.verdicts))
             return next((report for report in reports if report["verdict"] == wanted and holds(report)), None)
 
-        return until(matching, f"the verdict {wanted}", seconds=90)
+        return until(matching, f"the verdict {wanted}", seconds)
 
     def stop(self):
         self._stopped.set()
@@ -91,6 +93,38 @@ def test_a_bump_is_named_and_the_alarm_clears(robot):
 
     robot.bump = [0] * 6
     robot.verdict("pass")
+
+
+def test_a_frozen_sensor_is_named_and_ends_the_pass_until_it_recovers(robot):
+    node = robot.node
+    for field, sensor in (("image", "camera"), ("cloud", "lidar")):
+        robot.verdict("pass")
+        robot.frozen = field
+        (finding,) = robot.verdict("inconclusive", seconds=10)["findings"]
+        assert (finding["code"], finding["sensor"]) == ("sensor_frozen", sensor)
+        assert f"{node.namespace}/{field}" in finding["message"] and "give it noise" in finding["message"]
+        assert node.status("repeats the same").level == 2 and node.status("repeats the same", index=1).level != 0
+        assert node.call("check").message.startswith("inconclusive")
+        robot.frozen = ""
+    assert not robot.verdict("pass")["findings"]
+
+
+def test_what_is_saved_is_what_the_overlay_shows(robot):
+    node = robot.node
+    node.configure(nudge_pitch=1.5, refine_preview_sec=600.0)
+    robot.verdict("fail")
+    refined = Path(node.call("refine").message.split(": ")[0])
+
+    shown = Path(node.call("save_calibration").message)
+    assert np.array_equal(read_calibration(shown).T_camera_lidar, read_calibration(refined).T_camera_lidar)
+
+    node.configure(nudge_pitch=1.0)
+    nudged = Path(node.call("save_calibration").message)
+    assert [path.stem.rpartition("_")[2] for path in (refined, shown, nudged)] == ["refined", "refined", "nudged"]
+    assert nudged.name.startswith(f"calibration_{node.namespace[1:]}-image_")
+    comments = " ".join(line for line in nudged.read_text().splitlines() if line.startswith("#"))
+    for words in (f"camera {node.namespace}/image", "pitch +1 deg", str(nudged.with_name("calibration.yaml"))):
+        assert words in comments
 
 
 def test_sliders_and_clock_jumps_clear_the_window(robot):
@@ -186,18 +220,18 @@ def test_two_cameras_on_one_lidar(run, frames, tmp_path):
     write_calibration(tmp_path / "rear.yaml", wrong)
     arguments = ("cameras:=front rear", "cloud_topic:=/both", f"calibration_files:={tmp_path}/{{}}.yaml")
     run("roslaunch", "lcc_validator", "cameras.launch", *arguments)
-    verdicts, messages = {}, {"/both": cloud_message(frames[0].cloud, 0)}
-    messages.update({f"/{name}/image_raw": image_message(frames[0].image, 0) for name in ("front", "rear")})
-    publishers = {topic: rospy.Publisher(topic, type(message), queue_size=1) for topic, message in messages.items()}
+    verdicts, stream = {}, itertools.cycle(frames)
+    lidar = rospy.Publisher("/both", PointCloud2, queue_size=1)
+    cameras = [rospy.Publisher(f"/{name}/image_raw", Image, queue_size=1) for name in ("front", "rear")]
     for name in ("front", "rear"):
         keep = lambda message, name=name: verdicts.update({name: json.loads(message.data)["verdict"]})  # noqa: E731
         rospy.Subscriber(f"/{name}/validator/verdict", String, keep)
 
     def judged():
-        stamp = rospy.Time.from_sec(time.time())
-        for topic, message in messages.items():
-            message.header.stamp = stamp
-            publishers[topic].publish(message)
+        frame, stamp = next(stream), time.time()
+        lidar.publish(cloud_message(frame.cloud, stamp))
+        for camera in cameras:
+            camera.publish(image_message(frame.image, stamp))
         time.sleep(0.1)
         return verdicts == {"front": "pass", "rear": "fail"}
 
@@ -215,6 +249,35 @@ def test_validate_bag_exits_with_the_verdict(run, frames, tmp_path, bump, code):
     command = run("rosrun", "lcc_validator", "validate_bag", "drive.bag", "--json", "result.json")
     assert command.popen.wait(120) == code, command.log
     assert json.loads((tmp_path / "result.json").read_text())["axes"]["y"]["error"] == pytest.approx(bump[4], abs=0.04)
+
+
+def test_validate_bag_and_the_launch_files_keep_a_foreign_file(run, frames, tmp_path):
+    write_bag(tmp_path / "drive.bag", frames, RIG.calibration)
+    mine = tmp_path / "mine.png"
+    mine.write_text("mine")
+    launch = ("roslaunch", "lcc_validator", f"bag:={tmp_path / 'drive.bag'}", "gui:=false")
+    for command in (
+        ("rosrun", "lcc_validator", "validate_bag", "drive.bag", "--json", mine),
+        (*launch, "validate_bag.launch", f"result:={mine}"),
+        (*launch, "demo.launch", f"save:={mine}"),
+    ):
+        process = run(*command)
+        process.popen.wait(60)
+        assert mine.read_text() == "mine" and f"{mine}: exists" in process.log, process.log
+
+
+def test_validate_bag_takes_its_master_and_its_scratch_folder_along_on_sigterm(run, frames, tmp_path):
+    write_bag(tmp_path / "drive.bag", frames, RIG.calibration)
+    (tmp_path / "scratch").mkdir()
+    command = run(
+        "rosrun", "lcc_validator", "validate_bag", "drive.bag", "rate:=0.01", TMPDIR=str(tmp_path / "scratch")
+    )
+    command.says("taken as raw")
+    (roslaunch,) = children(command.popen.pid)
+    started = children(roslaunch)
+    command.popen.terminate()
+    assert command.popen.wait(60) == 143 and not list((tmp_path / "scratch").iterdir())
+    assert not any(map(alive, [roslaunch, *started]))
 
 
 def test_validate_bag_refuses_what_is_no_bag(run, tmp_path):

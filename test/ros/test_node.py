@@ -11,12 +11,14 @@ from pathlib import Path
 
 import cv2
 import pytest
+import rospkg
 import rospy
 from sensor_msgs.msg import Image
 
 from lcc_validator.geometry.pose import pose_error
 from lcc_validator.io.calibration_file import read_calibration, write_calibration
 from support.live import PATIENCE_S, cloud_message, drain, image_message, until
+from support.needs import lacking
 
 pytestmark = pytest.mark.ros
 
@@ -50,9 +52,10 @@ def test_overlay_and_json_from_either_space(launch, scene, space):
 def test_the_node_runs_on_python_38(launch, scene, tmp_path, stack, reason):
     python = Path(os.environ.get("LCC_STACKS", "-"), stack, "bin", "python")
     if not python.exists():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("scripts/test installs the Python 3.8 stacks")
+        lacking("scripts/test installs the Python 3.8 stacks")
     own_path = subprocess.check_output([python, "-Ic", "import sys; print(*sys.path)"], text=True).split()
-    node = launch(python_with(tmp_path, python, *own_path, Path(rospy.__file__).parents[1])).ready()
+    ros_path = [Path(module.__file__).parents[1] for module in (rospy, rospkg)]  # On Noetic these lie apart.
+    node = launch(python_with(tmp_path, python, *own_path, *ros_path)).ready()
     node.configure(color_by="intensity", remove_hidden_points=True, show_edge_overlay=True)
     info = node.show(scene)[1]
     assert info["valid_projections"] > 3000
@@ -101,17 +104,6 @@ def test_save_and_reload(launch, scene, calibration_file, tmp_path):
 
     rospy.set_param(f"{node.namespace}/validator_node/save_directory", str(tmp_path / "absent"))
     assert "cannot be written" in node.call("save_calibration").message
-
-
-def test_the_settings_file_is_checked_and_cannot_preset_a_nudge(launch, scene, tmp_path):
-    text = "point_size: 99\nmax_depth: 20\nsync_mode: exact\nimage_is_rectified: true\nnudge_x: 0.5\npoint_sise: 1\n"
-    (tmp_path / "mine.yaml").write_text(text)
-    node = launch(f"settings_file:={tmp_path / 'mine.yaml'}").ready()
-    config = node.configure()
-    names = ("point_size", "max_depth", "sync_mode", "image_is_rectified", "nudge_x")
-    assert [config[name] for name in names] == [16, 20.0, "approximate", "true", 0.0]
-    for line in ("is clamped", "is refused", "taken as rectified", "point_sise is no parameter"):
-        node.says(line)
 
 
 def test_it_says_which_topic_is_missing_and_how_far_apart_the_clocks_are(launch, scene):

@@ -11,6 +11,7 @@ from lcc_validator.geometry.lens import make_lens
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_vector, inverted
 from lcc_validator.io.calibration_file import write_calibration
 from support.messages import EPOCH_S, driver_points
+from support.needs import lacking
 
 SIZE = (96, 64)
 K = np.array([[80.0, 0, 48], [0, 80, 32], [0, 0, 1]])
@@ -80,12 +81,19 @@ def write_in_order(path, messages, events, storage="", compression=""):
     return path
 
 
+def need_newer_rosbags():
+    if not CAN_WRITE_MCAP:
+        lacking("the rosbags that runs on Noetic's Python 3.8 writes no mcap and opens no lone storage file")
+
+
 def _writer(path, ros, storage, compression):
     if ros == 1:
         writer = rosbag1.Writer(path)
         if compression:
             writer.set_compression(writer.CompressionFormat[compression])
         return writer
+    if storage == "mcap":
+        need_newer_rosbags()
     newer = {"version": 8, "storage_plugin": rosbag2.StoragePlugin[storage.upper()]} if CAN_WRITE_MCAP else {}
     writer = rosbag2.Writer(path, **newer)
     if compression:

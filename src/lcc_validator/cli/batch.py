@@ -5,12 +5,13 @@ from __future__ import annotations
 import argparse
 import math
 import sys
-from contextlib import closing
+from contextlib import closing, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
-from lcc_validator.cli.outputs import Outputs
+from lcc_validator.cli.data import named_inputs
+from lcc_validator.cli.result_files import ResultFiles
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError, blaming
 from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.batch import run_batch
@@ -19,15 +20,15 @@ from lcc_validator.fleet.job import Job
 from lcc_validator.fleet.manifest import is_manifest, read_manifest
 from lcc_validator.fleet.store import Store, cache_folder
 from lcc_validator.io.document import full_path
-from lcc_validator.report.evidence import EVIDENCE, Bundle, file_sha256, hashed, json_bytes, program
+from lcc_validator.io.lookups import Lookups, noting
+from lcc_validator.report.evidence import EVIDENCE, Bundle, file_sha256, hashed, json_bytes, making
+from lcc_validator.report.folder import RECORDINGS
 from lcc_validator.report.index import index_page, short_names, tally
 from lcc_validator.report.pages import PAGE
-from lcc_validator.report.result_file import RESULT, Record, gist, severity
+from lcc_validator.report.result_file import Record, gist, severity
 from lcc_validator.report.tables import csv_bytes, junit_bytes, printable
-from lcc_validator.report.writing import refuse_early
 
 _TABLES = {"json": "results.json", "csv": "results.csv", "junit": "junit.xml"}
-_PARTS = "recordings"
 
 
 def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
@@ -42,22 +43,31 @@ def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
     add("--fresh", action="store_true", help="check again what an earlier run has finished")
 
 
-def check_batch(args: argparse.Namespace, template: Job, outputs: Outputs) -> int:
+def check_batch(args: argparse.Namespace, template: Job) -> int:
     if not (args.jobs >= 1 and 0 < args.timeout < math.inf):
         raise InputError("--jobs must be 1 or more, and --timeout more than 0")
-    manifests = hashed(full_path(path) for path in args.data if is_manifest(path))
-    jobs = [job for path in args.data for job in _jobs_of(path, _with_full_paths(template))]
-    inputs = {*manifests, *(path for job in jobs for path in job.named_files)}
-    outputs.refuse_early(inputs, _TABLES)
-    store = Store(outputs.report / _PARTS if outputs.report else cache_folder(), jobs, outputs.paths)
-    with blaming("finished results are kept under --report, or else under XDG_CACHE_HOME"):
-        refuse_early([store.folder(jobs[0]) / RESULT], inputs)
+    files = ResultFiles.from_args(args, _TABLES)
+    with files.claimed(named_inputs(args)) as outputs:
+        manifests = hashed(full_path(path) for path in args.data if is_manifest(path))
+        with noting() as lookups:
+            jobs = [job for path in args.data for job in _jobs_of(path, _with_full_paths(template))]
+        # Nothing in the cache is the user's.
+        store = (
+            Store(files.report / RECORDINGS, jobs, force=args.force)
+            if files.report
+            else Store(cache_folder(), jobs, force=True)
+        )
+        outputs.protect(store.inputs)
 
-    done = _run(args, list(dict.fromkeys(jobs)), store)
-    records = [done[job] for job in jobs]
-    print(_table(records))
-    report = _report(outputs.report, jobs, records, store, manifests) if outputs.report else {}
-    outputs.write(records, records, report, inputs | store.inputs)
+        done = _run(args, list(dict.fromkeys(jobs)), store)
+        records = [done[job] for job in jobs]
+        print(_table(records))
+        outputs.protect(store.inputs)
+        files.write(outputs, records, records)
+        if files.report:
+            report = _report(files.report, jobs, records, store, manifests, lookups)
+            files.write_report(outputs, report, listed=map(store.folder, jobs))
+    files.print_report_path()
     worst = min(records, key=severity)["verdict"]
     print(f"{worst.upper()}: {', '.join(f'{count} {name}' for name, count in tally(records).items() if count)}")
     return EXIT_BAD_INPUT if worst == "error" else EXIT_CODES[worst]
@@ -86,6 +96,8 @@ def _jobs_of(path: Path, template: Job) -> list[Job]:
 def _run(args: argparse.Namespace, jobs: list[Job], store: Store) -> dict[Job, Record]:
     done = {} if args.fresh else {job: record for job in jobs if (record := store.finished(job))}
     waiting = [job for job in jobs if job not in done]
+    with nullcontext() if args.report else blaming("without --report, results are kept under XDG_CACHE_HOME"):
+        store.refuse_early(waiting)
     if done:
         _tell(f"{len(done)} of {len(jobs)} are finished and unchanged, in {store.root}")
     if not waiting:
@@ -99,13 +111,18 @@ def _run(args: argparse.Namespace, jobs: list[Job], store: Store) -> dict[Job, R
 
 
 def _report(
-    folder: Path, jobs: Sequence[Job], records: Sequence[Record], store: Store, manifests: dict[Path, str]
+    folder: Path,
+    jobs: Sequence[Job],
+    records: Sequence[Record],
+    store: Store,
+    manifests: dict[Path, str],
+    lookups: Lookups,
 ) -> dict[str, bytes]:
     parts = [
-        "" if record["verdict"] == "error" else f"{_PARTS}/{store.folder(job).name}"
+        "" if record["verdict"] == "error" else f"{RECORDINGS}/{store.folder(job).name}"
         for job, record in zip(jobs, records)
     ]
-    facts = {"program": program()}
+    facts = {**making(), "manifests": list(map(str, manifests))}
     files = {
         PAGE: index_page(records, [part and f"{part}/{PAGE}" for part in parts], facts),
         _TABLES["json"]: json_bytes(records),
@@ -113,7 +130,7 @@ def _report(
         _TABLES["junit"]: junit_bytes(records),
     }
     digests = {part: file_sha256(folder / part / EVIDENCE) for part in parts if part}
-    return Bundle(files, facts, manifests, digests).sealed(folder)
+    return Bundle(files, facts, manifests, digests, lookups).sealed(folder)
 
 
 def _table(records: Sequence[Record]) -> str:

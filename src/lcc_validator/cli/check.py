@@ -7,9 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from lcc_validator.cli.batch import add_batch_arguments, check_batch
-from lcc_validator.cli.data import add_data_arguments, opened, progress_bar, selection_from
-from lcc_validator.cli.flags import settings_from
-from lcc_validator.cli.outputs import Outputs
+from lcc_validator.cli.data import add_data_arguments, named_inputs, opened, progress_bar, selection_from
+from lcc_validator.cli.flags import add_force, settings_from
+from lcc_validator.cli.result_files import ResultFiles
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.errors import InputError
 from lcc_validator.exits import EXIT_CODES
@@ -17,6 +17,7 @@ from lcc_validator.fleet.job import Job, examine, inputs_of
 from lcc_validator.fleet.manifest import is_manifest
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.gathering import MAX_FRAMES, MOST_FRAMES
+from lcc_validator.io.lookups import noting
 from lcc_validator.report.pages import CANDIDATE, CORRECTED
 from lcc_validator.report.result_file import RESULT
 from lcc_validator.verdict.rule import named_axes
@@ -31,12 +32,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def add_job_arguments(parser: argparse.ArgumentParser, *, several: bool = False) -> None:
-    """The flags that `job_from` and `Outputs` read."""
+    """The flags that `job_from` and `ResultFiles` read."""
     add = parser.add_argument
     add("--axes", metavar="LIST", default=",".join(AXES), help="the axes to give a verdict on (default: %(default)s)")
     add("--frames", type=int, metavar="N", default=MAX_FRAMES, help="use at most N frames (default: %(default)s)")
     add("--json", type=Path, metavar="OUT", help="write the result" + ", or a batch's list of them" * several)
     add("--report", type=Path, metavar="DIR", help="write a page to send on, and the evidence for `lcc verify`")
+    add_force(parser)
     add_data_arguments(parser, several=several, settings=("Verdict", "backend"))
 
 
@@ -48,15 +50,20 @@ def job_from(args: argparse.Namespace, recording: Path) -> Job:
 
 
 def run(args: argparse.Namespace) -> int:
-    job, outputs = job_from(args, args.data[0]), Outputs.from_args(args)
+    job = job_from(args, args.data[0])
     if args.pool and (args.batch or args.scheduler):
         raise InputError("--pool gives one result, so it goes with neither --batch nor --scheduler")
     if not args.pool and (len(args.data) > 1 or is_manifest(job.recording) or args.batch or args.scheduler):
-        return check_batch(args, job, outputs)
-    with opened(args.data, args) as (recording, calibration):
-        outputs.refuse_early(inputs_of(job, recording), {"json": RESULT}, [CANDIDATE, CORRECTED])
-        result, outcome = examine(job, recording, calibration, progress_bar)
-    report = outcome.bundle.sealed(outputs.report) if outputs.report else {}
-    outputs.write(outcome.record, [outcome.record], report, outcome.inputs)
+        return check_batch(args, job)
+    files = ResultFiles.from_args(args, {"json": RESULT})
+    with files.claimed(named_inputs(args), [CANDIDATE, CORRECTED]) as outputs:
+        with noting() as lookups, opened(args.data, args) as (recording, calibration):
+            outputs.protect(inputs_of(job, recording))
+            result, outcome = examine(job, recording, calibration, lookups, progress_bar)
+        outputs.protect(outcome.inputs)
+        files.write(outputs, outcome.record, [outcome.record])
+        if files.report:
+            files.write_report(outputs, outcome.bundle.sealed(files.report))
+    files.print_report_path()
     print(f"\n{result_table(result)}")
     return EXIT_CODES[result.verdict]

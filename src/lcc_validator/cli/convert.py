@@ -11,15 +11,16 @@ from pathlib import Path
 import numpy as np
 
 from lcc_validator.cli.calibration_flags import add_intrinsics_flags
+from lcc_validator.cli.flags import add_force
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_quaternion, inverted
-from lcc_validator.io.atomic import write_text
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.calibrations import export
 from lcc_validator.io.calibrations.loader import extrinsic_of, intrinsics_of, load_contents
 from lcc_validator.io.calibrations.records import Contents
 from lcc_validator.io.document import numbers
-from lcc_validator.report.writing import refuse_early
+from lcc_validator.io.output_kinds import HASH_COMMENT, XML_COMMENT, Seal
+from lcc_validator.io.outputs import write_file
 
 _JOINT_WRITERS = {
     "static_transform_publisher": export.static_transform_publisher,
@@ -27,6 +28,7 @@ _JOINT_WRITERS = {
     "urdf": export.urdf,
 }
 _TARGETS = ("lcc", "camera_info", "fast_livo2", *_JOINT_WRITERS)
+_WITH_TIME_OFFSET = ("lcc", "fast_livo2")
 _SHORT_NAMES = {"tf": "static_transform_publisher", "ros2_tf": "ros2_static_transform_publisher"}
 
 
@@ -41,6 +43,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help=f"{', '.join(_TARGETS)}; tf and ros2_tf are short for the two commands",
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here (default: standard output)")
+    add_force(parser)
     add_intrinsics_flags(parser)
     parser.add_argument("--image-size", type=_size, metavar="WIDTHxHEIGHT", help="for files that do not record it")
     parser.add_argument("--camera-name", default="camera", metavar="NAME", help="in camera_info (default: camera)")
@@ -67,11 +70,14 @@ def run(args: argparse.Namespace) -> int:
     contents = _sized(load_contents(args.file, intrinsics=args.intrinsics, camera=args.camera), args.image_size)
     text, said = _converted(contents, args)
     if args.output:
-        refuse_early([args.output], contents.files)
-        write_text(args.output, text)
+        seal = Seal(f"lcc convert to {args.to}", XML_COMMENT if args.to == "urdf" else HASH_COMMENT)
+        write_file(args.output, seal.on(text.encode()), seal.kind, contents.files, force=args.force)
     else:
         print(text, end="")
     print(f"Read {contents.remark}.\nWrote {said}.", file=sys.stderr)
+    if contents.time_offset_s:
+        fate = "kept" if args.to in _WITH_TIME_OFFSET else "left out, as this format has no place for one"
+        print(f"The time offset of {contents.time_offset_s:+g} s is {fate}.", file=sys.stderr)
     return 0
 
 
@@ -81,10 +87,11 @@ def _converted(contents: Contents, args: argparse.Namespace) -> tuple[str, str]:
         return export.camera_info(intrinsics_of(contents), args.camera_name), "the camera alone, with no extrinsic"
     T_camera_lidar = extrinsic_of(contents)
     if args.to == "lcc":
-        return calibration_text(intrinsics_of(contents).with_extrinsic(T_camera_lidar)), "E_0, from LiDAR to camera"
+        calibration = intrinsics_of(contents).with_extrinsic(T_camera_lidar, contents.time_offset_s)
+        return calibration_text(calibration), "E_0, from LiDAR to camera"
     if args.to == "fast_livo2":
         camera = contents.intrinsics.camera if contents.intrinsics else None
-        return export.fast_livo2(T_camera_lidar, camera), "Rcl and Pcl, from LiDAR to camera"
+        return export.fast_livo2(T_camera_lidar, camera, contents.time_offset_s), "Rcl and Pcl, from LiDAR to camera"
     joint = _joint(T_camera_lidar, args)
     said = f"the pose of {joint.child} (child) in {joint.parent} (parent)"
     if args.camera_link and not args.optical_pose:

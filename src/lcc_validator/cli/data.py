@@ -14,6 +14,7 @@ from tqdm import tqdm
 from lcc_validator.cli.calibration_flags import add_intrinsics_flags
 from lcc_validator.cli.flags import add_settings, settings_from
 from lcc_validator.geometry.camera import Calibration
+from lcc_validator.io.document import full_path
 from lcc_validator.io.recording import KINDS, Recording, Selection, open_pooled
 
 T = TypeVar("T")
@@ -54,7 +55,14 @@ def selection_from(args: argparse.Namespace) -> Selection:
         calibration_file=args.calibration,
         intrinsics_file=str(args.intrinsics or ""),
         camera=args.camera,
+        use_file_time_offset=args.time_offset is None,
     )
+
+
+def named_inputs(args: argparse.Namespace) -> list[Path]:
+    """The inputs that are known before a recording is opened."""
+    data = args.data if isinstance(args.data, list) else [args.data]
+    return [full_path(name) for name in (*data, args.calibration, args.intrinsics, args.image_mask) if name]
 
 
 @contextmanager

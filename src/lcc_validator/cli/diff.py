@@ -8,12 +8,15 @@ from pathlib import Path
 from typing import Any, Iterator
 
 from lcc_validator.cli.calibration_flags import add_intrinsics_flags
+from lcc_validator.cli.flags import add_force
 from lcc_validator.errors import InputError
-from lcc_validator.io.atomic import write_text
 from lcc_validator.io.calibrations.comparison import compare_cameras, compare_extrinsics
 from lcc_validator.io.calibrations.loader import load_contents
 from lcc_validator.io.calibrations.records import Contents
-from lcc_validator.report.writing import refuse_early
+from lcc_validator.io.output_kinds import json_kind
+from lcc_validator.io.outputs import write_file
+
+_DIFF_JSON = json_kind("the JSON of lcc diff", ("first", "second", "axes", "intrinsics"))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--json", nargs="?", const="-", metavar="OUT", help="write JSON to this file too, or print it instead"
     )
+    add_force(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -30,8 +34,8 @@ def run(args: argparse.Namespace) -> int:
     result = _compare(first, second)
     as_json = json.dumps(result, indent=2)
     if args.json not in (None, "-"):
-        refuse_early([Path(args.json)], first.files + second.files)
-        write_text(Path(args.json), as_json + "\n")
+        inputs = [*first.files, *second.files, *filter(None, [args.intrinsics])]
+        write_file(Path(args.json), f"{as_json}\n".encode(), _DIFF_JSON, inputs, force=args.force)
     print(as_json if args.json == "-" else "\n".join(_lines(result)))
     return 0
 
@@ -50,6 +54,7 @@ def _compare(first: Contents, second: Contents) -> dict[str, Any]:
         result.update(compare_extrinsics(first.T_camera_lidar, second.T_camera_lidar))
     if first.intrinsics and second.intrinsics:
         result["intrinsics"] = compare_cameras(first.intrinsics.camera, second.intrinsics.camera)
+    result["time_offset_s"] = {"first": first.time_offset_s, "second": second.time_offset_s}
     if not result["axes"] and not result["intrinsics"]:
         raise InputError(
             f"{first.files[0]} and {second.files[0]}: one holds only an extrinsic, the other only a camera"
@@ -66,6 +71,8 @@ def _lines(result: dict[str, Any]) -> Iterator[str]:
         yield f"  in all {result['rotation_deg']:.4f} deg and {result['translation_m']:.4f} m\n"
     else:
         yield "Extrinsic: not compared, as a file holds none.\n"
+    if any(result["time_offset_s"].values()):
+        yield "Time offset: {first:+g} s in the first, {second:+g} s in the second.\n".format(**result["time_offset_s"])
     yield from _camera_lines(result["intrinsics"])
 
 

@@ -1,4 +1,4 @@
-"""Command-line flags made from the table of settings."""
+"""The flags that are made from the table of settings, and `--force`."""
 
 from __future__ import annotations
 
@@ -24,6 +24,11 @@ def add_settings(parser: argparse.ArgumentParser, wanted: Collection[str]) -> No
             section.add_argument(
                 f"--{flag}", type=type(parameter.default), choices=parameter.choices or None, help=text
             )
+
+
+def add_force(parser: argparse.ArgumentParser) -> None:
+    text = "replace an existing file even if it is not lcc's own output of the same kind; never an input"
+    parser.add_argument("--force", action="store_true", help=text)
 
 
 def settings_from(args: argparse.Namespace) -> Settings:

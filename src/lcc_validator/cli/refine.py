@@ -7,24 +7,28 @@ import sys
 from pathlib import Path
 from typing import Sequence
 
-import cv2
-
 from lcc_validator.api import refine_recording
-from lcc_validator.cli.data import add_data_arguments, described, progress_bar, selection_from
-from lcc_validator.cli.flags import settings_from
+from lcc_validator.cli.data import add_data_arguments, described, named_inputs, progress_bar, selection_from
+from lcc_validator.cli.flags import add_force, settings_from
 from lcc_validator.cli.result_table import refinement_table
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.job import Job, inputs_of
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.gathering import MAX_FRAMES
+from lcc_validator.io.output_kinds import COMMENT_BY_SUFFIX, Seal, json_kind
+from lcc_validator.io.outputs import Outputs
+from lcc_validator.io.pictures import picture_bytes
 from lcc_validator.io.recording import Recording, calibration_or_camera, open_pooled
-from lcc_validator.report.evidence import json_bytes, plain
+from lcc_validator.report.evidence import json_bytes
 from lcc_validator.report.pictures import before_after
-from lcc_validator.report.writing import refuse_early, write_files
 from lcc_validator.verdict.refinement import Refinement
 
 _PICTURE_SUFFIX = "_before_after.png"
+_CALIBRATION_SEAL, _PICTURE_SEAL = Seal("lcc refine"), Seal("lcc refine", COMMENT_BY_SUFFIX[".png"])
+_REFINE_JSON = json_kind(
+    "the JSON of lcc refine", ("format_version", "changed", "before", "after"), ("recording", "error")
+)
 _BEST_TO_WORST = (0, EXIT_CODES["inconclusive"], EXIT_CODES["warn"], EXIT_BAD_INPUT)
 
 
@@ -33,27 +37,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--output", type=Path, metavar="NEW.yaml", required=True, help="the new file; for a batch, a folder")
     add("--json", type=Path, metavar="OUT", help="write the axes before and after, or a batch's list of them")
     add("--frames", type=int, metavar="N", default=MAX_FRAMES, help="use at most N frames (default: %(default)s)")
+    add_force(parser)
     add_data_arguments(parser, several=True, settings=("Verdict", "backend"))
     parser.epilog = "exit codes: 0 written, 2 bad input, 3 written but the lens or clock is at fault, 4 nothing written"
 
 
 def run(args: argparse.Namespace) -> int:
-    output, json_files = args.output.expanduser(), [args.json.expanduser()] if args.json else []
-    records: list[object] = []
-    if args.pool or len(args.data) == 1:
-        return _refine(args.data, output, json_files, args, records)
-    targets = _targets(args.data, output)
-    inputs = [Path(name) for name in (*args.data, args.calibration, args.intrinsics) if name]
-    refuse_early([*targets, *json_files], inputs)
-    codes = []
-    for path, target in zip(args.data, targets):
-        try:
-            codes.append(_refine([path], target, [], args, records))
-        except InputError as error:
-            print(f"lcc: {error}", file=sys.stderr)
-            codes.append(EXIT_BAD_INPUT)
-            records.append({"recording": str(path), "error": str(error)})
-    write_files({path: json_bytes(records) for path in json_files}, inputs)
+    output, json_file = args.output.expanduser(), args.json.expanduser() if args.json else None
+    if len(args.data) > 1 and not args.pool:
+        return _refine_each(_targets(args.data, output), json_file, args)
+    with Outputs(named_inputs(args), force=args.force) as outputs:
+        _claim(outputs, [output], json_file)
+        refinement, _ = _refine(args.data, output, args, outputs)
+        if json_file:
+            outputs.write(json_file, json_bytes(_record(args.data[0], refinement)))
+    code = _concluded(refinement, output)
+    if json_file:
+        print(f"wrote {json_file}")
+    return code
+
+
+def _refine_each(targets: Sequence[Path], json_file: Path | None, args: argparse.Namespace) -> int:
+    """Each calibration is saved as it is found, so that an interrupted batch keeps what it has."""
+    _claim(Outputs(named_inputs(args), force=args.force), targets, json_file)  # Never entered, it changes nothing.
+    codes: list[int] = []
+    records: list[dict[str, object]] = []
+    with Outputs(named_inputs(args), force=args.force) as summary:
+        _claim(summary, [], json_file)
+        for path, target in zip(args.data, targets):
+            try:
+                with Outputs(named_inputs(args), force=args.force) as outputs:
+                    _claim(outputs, [target])
+                    refinement, inputs = _refine([path], target, args, outputs)
+            except InputError as error:
+                print(f"lcc: {error}{_earlier_one(target)}", file=sys.stderr)
+                codes.append(EXIT_BAD_INPUT)
+                records.append({"recording": str(path), "error": str(error)})
+            else:
+                summary.protect(inputs)
+                codes.append(_concluded(refinement, target))
+                records.append(_record(path, refinement))
+        if json_file:
+            summary.write(json_file, json_bytes(records))
     return max(codes, key=_BEST_TO_WORST.index)
 
 
@@ -63,31 +88,58 @@ def _targets(recordings: Sequence[Path], folder: Path) -> list[Path]:
     return [folder / f"{path.resolve().stem}_refined.yaml" for path in recordings]
 
 
+def _claim(outputs: Outputs, calibrations: Sequence[Path], json_file: Path | None = None) -> None:
+    for path in calibrations:
+        outputs.claim(path, _CALIBRATION_SEAL.kind)
+        outputs.claim(_picture_beside(path), _PICTURE_SEAL.kind)
+    if json_file:
+        outputs.claim(json_file, _REFINE_JSON)
+
+
 def _refine(
-    paths: Sequence[Path], output: Path, json_files: list[Path], args: argparse.Namespace, records: list[object]
-) -> int:
-    picture, settings = output.with_name(output.stem + _PICTURE_SUFFIX), settings_from(args)
+    paths: Sequence[Path], output: Path, args: argparse.Namespace, outputs: Outputs
+) -> tuple[Refinement, list[Path]]:
+    """Refine, and write the calibration and its picture. Also gives the files that were read."""
+    settings = settings_from(args)
     with open_pooled(paths, settings, selection_from(args)) as recording:
         given, guessed = calibration_or_camera(recording)
-        inputs = inputs_of(Job(recording.path, settings=settings), recording)
-        refuse_early([output, picture, *json_files], inputs)
+        outputs.protect(inputs_of(Job(recording.path, settings=settings), recording))
         with described(recording):
             refinement = refine_recording(
                 recording, given, guessed=guessed, settings=settings, max_frames=args.frames, progress=progress_bar
             )
-        records.append(plain({**refinement.to_json(), "recording": str(paths[0])}))
-        files = {path: json_bytes(records[-1]) for path in json_files}
+        outputs.protect(recording.files)
         if refinement.calibration is not None:
-            files[output] = calibration_text(refinement.calibration).encode()
+            outputs.write(output, _CALIBRATION_SEAL.on(calibration_text(refinement.calibration).encode()))
+            outputs.discard(_picture_beside(output), _PICTURE_SEAL.kind)
         if refinement.changed:
-            files[picture] = _picture(recording, refinement)
-    write_files(files, inputs)
+            outputs.write(_picture_beside(output), _PICTURE_SEAL.on(_picture(recording, refinement)))
+        return refinement, recording.files
+
+
+def _concluded(refinement: Refinement, output: Path) -> int:
+    """Print what came of it, and give the exit code."""
     print(f"\n{refinement_table(refinement)}")
-    for path in files:
-        print(f"wrote {path}")
     if refinement.calibration is None:
+        print(f"wrote no calibration{_earlier_one(output)}")
         return EXIT_CODES["inconclusive"]
+    print(f"wrote {output}")
+    if refinement.changed:
+        print(f"wrote {_picture_beside(output)}")
     return EXIT_CODES["warn"] if refinement.needs_more else 0
+
+
+def _earlier_one(output: Path) -> str:
+    """A robot may be running on it, so it is not removed."""
+    return f"; {output} is left as it was" if output.exists() else ""
+
+
+def _record(recording: Path, refinement: Refinement) -> dict[str, object]:
+    return {**refinement.to_json(), "recording": str(recording)}
+
+
+def _picture_beside(calibration: Path) -> Path:
+    return calibration.with_name(calibration.stem + _PICTURE_SUFFIX)
 
 
 def _picture(recording: Recording, refinement: Refinement) -> bytes:
@@ -96,4 +148,4 @@ def _picture(recording: Recording, refinement: Refinement) -> bytes:
     assert before.estimate is not None and after is not None
     shown = before.estimate.evidence.richest_frame()
     frame = next(pair for pair in recording.pairs if pair.name == shown.name).frame()
-    return bytes(cv2.imencode(".png", before_after(frame, before.calibration, after, shown.twist))[1])
+    return picture_bytes(".png", before_after(frame, before.calibration, after, shown.twist))

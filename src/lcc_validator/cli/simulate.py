@@ -6,7 +6,8 @@ import argparse
 import re
 from pathlib import Path
 
-from lcc_validator.cli.bag import refuse_taken, save_bag, with_progress
+from lcc_validator.cli.bag import save_bag, with_progress
+from lcc_validator.cli.flags import add_force
 from lcc_validator.errors import InputError
 from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.sim.rig import CHOICES, Rig
@@ -26,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--time-offset", metavar="S", type=float, default=0.0, help="expose images S seconds after their stamps")
     add("--baseline", metavar="M", type=float, default=0.0, help="add a camera M metres to the right")
     add("--no-odometry", action="store_true", help="leave /odom and /tf out of a bag")
-    add("--force", action="store_true", help="replace NAME.bag and NAME.yaml if they exist")
+    add_force(parser)
 
 
 def run(args: argparse.Namespace) -> int:
@@ -37,9 +38,8 @@ def run(args: argparse.Namespace) -> int:
     frames = with_progress(rig.frames(args.frames, args.period), args.frames)
     stereo = (rig.right_camera, rig.T_right_left) if rig.baseline_m else None
     if args.output.suffix == ".bag":
-        refuse_taken(args.output, force=args.force)
         trajectory = None if args.no_odometry else rig.trajectory((args.frames - 1) * args.period)
-        save_bag(args.output, frames, rig.calibration, trajectory=trajectory, stereo=stereo)
+        save_bag(args.output, frames, rig.calibration, force=args.force, trajectory=trajectory, stereo=stereo)
     else:
         count = write_folder(args.output, frames, rig.calibration, stereo=stereo)
         print(f"{args.output}: {count} frames, with their calibration in calibration.yaml")

@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--no-inputs", action="store_true", help="check the report alone, where the data is not at hand"
     )
-    parser.epilog = "exit codes: 0 unchanged, 1 something changed or is missing, 2 not a report"
+    parser.epilog = "exit codes: 0 unchanged, 1 something changed, is missing or was added, 2 not a report"
 
 
 def run(args: argparse.Namespace) -> int:
@@ -27,6 +27,8 @@ def run(args: argparse.Namespace) -> int:
         print(printable(f"{fault}: {file}"))
     inputs = "no inputs" if args.no_inputs else f"{found.inputs} input{'s' * (found.inputs != 1)}"
     hashed = f"{found.files} report files and {inputs}"
+    if not found.sees_additions:
+        print("This report does not record what was looked for, so files that were added since are not noticed.")
     if not found.faults:
         print(f"UNCHANGED: {hashed}")
         return EXIT_CODES["pass"]

@@ -14,8 +14,9 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.document import full_path
 from lcc_validator.io.gathering import MAX_FRAMES, Progress
+from lcc_validator.io.lookups import Lookups
 from lcc_validator.io.recording import Recording, Selection
-from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, json_bytes, plain, program, sha256
+from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, json_bytes, making, plain, sha256
 from lcc_validator.report.pages import check_files
 from lcc_validator.report.result_file import RESULT, Record
 from lcc_validator.settings import Settings
@@ -50,6 +51,7 @@ class Job:
     def folder_name(self) -> str:
         """Readable, the same from run to run, and different for each part of a recording and each calibration."""
         recipe = self.recipe
+        del recipe["selection"]["use_file_time_offset"]  # It is part of a setting, and no setting changes the name.
         digest = sha256(json_bytes([recipe[key] for key in ("recording", "selection", "robot")]))
         words = re.findall(r"[A-Za-z0-9_]+", f"{self.robot[:30]} {full_path(self.recording).stem[:60]}")
         return "-".join([*words, digest[:10]])
@@ -80,9 +82,13 @@ class Outcome:
 
 
 def examine(
-    job: Job, recording: Recording, calibration: Calibration, progress: Progress = lambda items, count: items
+    job: Job,
+    recording: Recording,
+    calibration: Calibration,
+    lookups: Lookups,
+    progress: Progress = lambda items, count: items,
 ) -> tuple[Result, Outcome]:
-    """Check a calibration, as stored, on the job's recording, which is open."""
+    """Check a calibration, as stored, on the job's open recording. `lookups` are noted from before its opening."""
     before = file_stamps(inputs_of(job, recording))
     result = check_recording(
         recording, calibration, axes=job.axes, settings=job.settings, max_frames=job.max_frames, progress=progress
@@ -96,7 +102,8 @@ def examine(
     for path in before:
         if before[path] != after[path]:
             raise InputError(f"{path}: it changed while it was being checked; is it still being written?")
-    return result, Outcome(record, Bundle({**files, RESULT: json_bytes(record)}, facts, digests), after)
+    bundle = Bundle({**files, RESULT: json_bytes(record)}, facts, digests, lookups=dict(lookups))
+    return result, Outcome(record, bundle, after)
 
 
 def inputs_of(job: Job, recording: Recording) -> list[Path]:
@@ -122,9 +129,10 @@ def _facts(job: Job, recording: Recording) -> dict[str, Any]:
     recipe, usual = job.recipe, Job(job.recording).recipe
     given, defaults = ({**r["selection"], **r["settings"], "max_frames": r["max_frames"]} for r in (recipe, usual))
     return {
-        "program": program(),
+        **making(),
         "seed": SEED,
         "job": recipe,
+        "calibration": recording.calibration_source,
         "changed": {name: value for name, value in given.items() if value != defaults[name]},
         "notes": list(dict.fromkeys(recording.notes)),
     }

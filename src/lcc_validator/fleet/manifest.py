@@ -18,6 +18,7 @@ import yaml
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.fleet.job import Job
 from lcc_validator.io.document import full_path
+from lcc_validator.io.lookups import lookup
 from lcc_validator.report.evidence import iso_time
 
 MAX_BYTES = 2_000_000
@@ -184,6 +185,8 @@ def _jobs(row: Row, base: Path, template: Job) -> list[Job]:
     settings, refusals = template.settings.updated({name: values[name] for name in _SETTINGS if name in values})
     if refusals:
         raise InputError("; ".join(refusals))
+    if "time_offset" in values:
+        selection = replace(selection, use_file_time_offset=False)
     labels = {name: values.get(name, "") for name in ("robot", "recorded_at")}
     job = replace(template, selection=selection, settings=settings, **labels)
     return [replace(job, recording=path) for path in _matches(row["recording"], base)]
@@ -227,5 +230,12 @@ def _matches(text: str, base: Path) -> list[Path]:
     path = _path(text, base)
     if os.path.lexists(path):
         return [path]
+    return [base / name for name in _globbed(base, text)] or [path]
+
+
+@lookup("pattern")
+def _globbed(base: Path, text: str) -> list[str]:
+    """From `base` where they lie below it, so that they stay the same if it is moved."""
     pattern = _path(text, Path(glob.escape(str(base))))
-    return sorted(map(Path, glob.glob(str(pattern), recursive=True))) or [path]  # noqa: PTH207
+    paths = sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
+    return [str(path.relative_to(base) if base in path.parents else path) for path in paths]

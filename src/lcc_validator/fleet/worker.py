@@ -9,6 +9,7 @@ import threading
 
 from lcc_validator.errors import InputError
 from lcc_validator.fleet.job import Job, Outcome, examine
+from lcc_validator.io.lookups import noting
 from lcc_validator.io.recording import open_recording
 from lcc_validator.report.evidence import source_sha256
 
@@ -28,8 +29,8 @@ def serve() -> None:
 def _run(job: Job, expected_source: str) -> Outcome:
     if source_sha256() != expected_source:
         raise InputError(f"{job.recording}: its worker has another version of lcc_validator; install the same on all")
-    with open_recording(job.recording, job.settings, job.selection) as recording:
-        return examine(job, recording, recording.calibration())[1]
+    with noting() as lookups, open_recording(job.recording, job.settings, job.selection) as recording:
+        return examine(job, recording, recording.calibration(), lookups)[1]
 
 
 def _follow_parent() -> None:

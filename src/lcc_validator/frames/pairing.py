@@ -11,6 +11,7 @@ import numpy as np
 
 from lcc_validator.frames.accumulation import accumulate
 from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.frames.repeats import CAMERA, LIDAR, Repeat, RepeatCounter
 from lcc_validator.settings import Settings
 
 T = TypeVar("T")
@@ -37,6 +38,11 @@ class Message(Generic[T]):
     size_bytes: int = 0
     header: Any = None
     """Whatever the source wants back with the pair."""
+    version: int | None = None
+    """Messages of one sensor with equal versions hold the same data; see `repeats.Versions`."""
+
+    def repeats(self, earlier: Message[T] | None) -> bool:
+        return earlier is not None and self.version is not None and self.version == earlier.version
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +55,8 @@ class Pair:
     stamp: float | None
     """See `Frame.stamp`."""
     max_points: int
+    repeats: tuple[Repeat, ...] = ()
+    """The sensors that only repeat what they gave the pair before. With any, the pair is no evidence."""
 
     @property
     def arrival_gap_s(self) -> float:
@@ -64,13 +72,15 @@ class Pair:
 class Stream(Generic[T]):
     """One sensor's unpaired messages and its rhythm."""
 
-    def __init__(self) -> None:
+    def __init__(self, sensor: str) -> None:
         self.waiting: deque[Message[T]] = deque()
         self.newest: Message[T] | None = None
         self.just_jumped = False
         self.count = 0
         self._stamp_steps: deque[float] = deque(maxlen=9)
         self._arrival_steps: deque[float] = deque(maxlen=9)
+        self._repeats = RepeatCounter(sensor)
+        self._paired: Message[T] | None = None
 
     def add(self, message: Message[T], tolerance_s: float) -> None:
         self.count += 1
@@ -93,6 +103,11 @@ class Stream(Generic[T]):
         while self.waiting.popleft() is not message:
             pass
 
+    def repeats_in(self, paired: Message[T]) -> tuple[Repeat, ...]:
+        """Call it for each pair. In the mode `latest` one message serves several, which is no fault of the sensor."""
+        again, self._paired = paired is self._paired, paired
+        return self._repeats.current if again else self._repeats.add(paired.version, paired.arrival)
+
     @property
     def period_s(self) -> float | None:
         """The usual time between arrivals."""
@@ -114,8 +129,8 @@ class Pairer:
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.images: Stream[np.ndarray] = Stream()
-        self.clouds: Stream[Cloud] = Stream()
+        self.images: Stream[np.ndarray] = Stream(CAMERA)
+        self.clouds: Stream[Cloud] = Stream(LIDAR)
         self.jumps = 0
         """How often either sensor's stamps have gone back."""
         self.deadline: float | None = None
@@ -162,8 +177,9 @@ class Pairer:
         return pairs
 
     def clouds_around(self, cloud: Message[Cloud]) -> list[Message[Cloud]]:
-        """A cloud among the recent ones, paired or not, oldest first. They show how the rig moves."""
-        return list(self._history) if cloud in self._history else [cloud]
+        """A cloud among the recent ones, paired or not, oldest first. They show how the rig moves; repeats do not."""
+        recent = list(self._history) if cloud in self._history else [cloud]
+        return [scan for before, scan in zip([None, *recent], recent) if scan is cloud or not scan.repeats(before)]
 
     def _add(self, stream: Stream[T], other: Stream[Any], message: Message[T]) -> list[Pair]:
         stream.add(message, self.settings.sync_slop)
@@ -221,4 +237,5 @@ class Pairer:
             earlier = list(self._history)[: self._history.index(cloud)]
             oldest = cloud.stamp - settings.accumulation_time_sec - _SAME_STAMP_S
             clouds += [scan for scan in reversed(earlier) if scan.stamp >= oldest][: settings.accumulation_frames - 1]
-        return Pair(image, tuple(clouds), stamp, settings.accumulation_max_points)
+        repeats = self.images.repeats_in(image) + self.clouds.repeats_in(cloud)
+        return Pair(image, tuple(clouds), stamp, settings.accumulation_max_points, repeats)

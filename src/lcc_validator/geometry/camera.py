@@ -93,15 +93,21 @@ class Calibration:
     camera: Camera
     T_camera_lidar: np.ndarray
     rectification: Rectification | None = None
+    time_offset_s: float = 0.0
+    """What its file says to add to image stamps, as the `time_offset` setting does."""
 
     def for_images(self, *, rectified: bool) -> Calibration:
         """The calibration that projects onto raw or onto rectified images."""
         if not rectified:
             return self
         if self.rectification is None:
-            return Calibration(replace(self.camera, lens=make_lens("plumb_bob", ())), self.T_camera_lidar)
+            return replace(self, camera=replace(self.camera, lens=make_lens("plumb_bob", ())))
         turn = rigid(self.rectification.rotation, (0, 0, 0))
-        return Calibration(self.rectification.camera, turn @ self.T_camera_lidar)
+        return Calibration(self.rectification.camera, turn @ self.T_camera_lidar, None, self.time_offset_s)
+
+    def under_time_offset(self, setting_s: float) -> Calibration:
+        """For saving: if it has a time offset, the one that it was judged with takes its place."""
+        return replace(self, time_offset_s=setting_s) if self.time_offset_s else self
 
     def with_extrinsic(self, T_camera_lidar: np.ndarray, *, rectified: bool) -> Calibration:
         """This calibration, changed so that `for_images` gives that extrinsic."""

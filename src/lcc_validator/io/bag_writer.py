@@ -13,7 +13,6 @@ from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import inverted, to_vector
-from lcc_validator.io.atomic import atomic_path
 from lcc_validator.io.bag_messages import Messages
 
 IMAGE_TOPIC = "/camera/image_raw"
@@ -36,9 +35,8 @@ def write_bag(
     stereo: tuple[Camera, np.ndarray] | None = None,
     image_topic: str = IMAGE_TOPIC,
     cloud_topic: str = CLOUD_TOPIC,
-    overwrite: bool = True,
 ) -> int:
-    """Write a bag atomically and return the number of frames in it.
+    """Write a new bag, at a path from `Outputs.scratch_for`, and return the number of frames in it.
 
     A calibration adds CameraInfo and /tf_static, a trajectory /odom and /tf, and `stereo` (the right camera and
     `T_right_left`) the right images. Frames whose stamps are missing or do not rise follow on at 10 Hz.
@@ -48,7 +46,7 @@ def write_bag(
     except ImportError:
         raise InputError("writing a bag needs the rosbags library: pip install rosbags") from None
     count = 0
-    with atomic_path(path, overwrite=overwrite) as scratch, Writer(scratch) as writer:
+    with Writer(path) as writer:
         bag = _Bag(writer, trajectory)
         for frame, image_s, cloud_s in _stamped(frames):
             if count == 0 and calibration:
@@ -61,7 +59,7 @@ def write_bag(
             bag.write(cloud_topic, cloud_s, bag.messages.cloud(_ns(cloud_s), _LIDAR, frame.cloud))
             count += 1
         if not count:
-            raise InputError(f"{path}: there are no frames to write")
+            raise InputError("there are no frames to write")
     return count
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from pathlib import Path
-from typing import Any
+from typing import Any, Iterable
 
 import numpy as np
 
@@ -12,8 +12,20 @@ from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.camera import Calibration, Camera, Rectification
 from lcc_validator.geometry.lens import make_lens
 from lcc_validator.geometry.pose import as_rigid, rigid
-from lcc_validator.io.atomic import write_text
-from lcc_validator.io.document import full_path, image_size, list_text, matrix, numbers, parse, read_text
+from lcc_validator.io.document import (
+    comment_text,
+    full_path,
+    image_size,
+    list_text,
+    matrix,
+    number,
+    number_text,
+    numbers,
+    parse,
+    read_text,
+)
+from lcc_validator.io.outputs import UNMARKED, write_file
+from lcc_validator.settings import PARAMETERS
 
 _OPTIONAL_KEYS = ("distortion_model", "image_width", "image_height")
 
@@ -35,13 +47,22 @@ def read_stereo(path: str | Path) -> tuple[Camera, np.ndarray]:
 
 def write_calibration(path: str | Path, calibration: Calibration, *, overwrite: bool = True) -> None:
     """Write a file atomically that reads back to the same numbers, here and in cv2.FileStorage."""
-    write_text(full_path(path), calibration_text(calibration), overwrite=overwrite)
+    write_file(full_path(path), calibration_text(calibration).encode(), UNMARKED, force=overwrite or None)
 
 
 def calibration_in(document: dict[str, Any]) -> Calibration:
     """The calibration in a parsed file."""
     camera = camera_in(document)
-    return Calibration(camera, transform(document.get("E_0"), "E_0"), rectification_in(document, camera))
+    extrinsic = transform(document.get("E_0"), "E_0")
+    return Calibration(camera, extrinsic, rectification_in(document, camera), time_offset_in(document))
+
+
+def time_offset_in(document: dict[str, Any], key: str = "time_offset") -> float:
+    """An optional offset between the clocks, in seconds."""
+    offset_s = number(document.get(key, 0), key)
+    if objection := PARAMETERS["time_offset"].objection(offset_s):
+        raise InputError(f"{key} is {offset_s:g} s, but {objection}")
+    return offset_s
 
 
 def camera_in(document: dict[str, Any], matrix_key: str = "K_0", distortion_key: str = "C_0") -> Camera:
@@ -79,15 +100,18 @@ def rotation(value: Any, name: str) -> np.ndarray:
         return as_rigid(rigid(written, (0, 0, 0)))[:3, :3]
 
 
-def calibration_text(calibration: Calibration) -> str:
+def calibration_text(calibration: Calibration, comments: Iterable[str] = ()) -> str:
     """The file's content. cv2.FileStorage is not used because its layout and header change with its version."""
     camera, rectification = calibration.camera, calibration.rectification
-    lines = ["%YAML:1.0", "---", f"distortion_model: {camera.lens.model}", *_size_lines("image", camera)]
+    lines = ["%YAML:1.0", "---", *map(comment_text, comments)]
+    lines += [f"distortion_model: {camera.lens.model}", *_size_lines("image", camera)]
     lines.append(_matrix_text("K_0", camera.K))
     # A column, because the C++ validator that shares this format takes a row for no distortion at all.
     lines.append(_matrix_text("C_0", np.reshape(camera.lens.coefficients, (-1, 1))))
     lines.append("# From the LiDAR's frame to the camera's optical frame, in metres.")
     lines.append(_matrix_text("E_0", calibration.T_camera_lidar))
+    if calibration.time_offset_s:
+        lines += ["# Added to image stamps, in seconds.", f"time_offset: {number_text(calibration.time_offset_s)}"]
     if rectification:
         lines += ["# For rectified images only.", *_size_lines("rectified", rectification.camera)]
         lines += [_matrix_text("R_rect", rectification.rotation), _matrix_text("K_rect", rectification.camera.K)]

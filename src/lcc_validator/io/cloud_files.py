@@ -9,7 +9,6 @@ import numpy as np
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.records import Cloud
 from lcc_validator.io import pcd, ply
-from lcc_validator.io.atomic import atomic_path
 from lcc_validator.io.point_fields import check_point_count, cloud_from_records
 
 CLOUD_SUFFIXES = (".pcd", ".ply", ".bin")
@@ -27,23 +26,14 @@ def read_cloud(path: Path, stamp: float | None = None) -> Cloud:
             return cloud_from_records(pcd.read(file) if suffix == ".pcd" else ply.read(file), stamp)
 
 
-def write_cloud(path: Path, cloud: Cloud, colors_bgr: np.ndarray | None = None) -> None:
-    """Write a binary file in the format of its suffix. A .bin holds only x, y, z and intensity."""
-    with blaming(path):
-        suffix = _suffix(path)
+def cloud_bytes(suffix: str, cloud: Cloud, colors_bgr: np.ndarray | None = None) -> bytes:
+    """A binary `.pcd` or `.ply` file."""
+    module = {".pcd": pcd, ".ply": ply}[suffix]
     fields = dict(zip("xyz", cloud.xyz.T))
-    if suffix == ".bin":
-        intensity = np.zeros(len(cloud)) if cloud.intensity is None else cloud.intensity
-        header, records = "", _joined({**fields, "intensity": intensity}).astype(_KITTI_POINT)
-    else:
-        extras = {"intensity": cloud.intensity, "ring": cloud.ring, "time": cloud.time_s}
-        fields.update({name: column for name, column in extras.items() if column is not None})
-        module = pcd if suffix == ".pcd" else ply
-        records = _joined({**fields, **({} if colors_bgr is None else module.color_fields(colors_bgr))})
-        header = module.header(records)
-    with atomic_path(path) as scratch, open(scratch, "wb") as file:
-        file.write(header.encode())
-        records.tofile(file)
+    extras = {"intensity": cloud.intensity, "ring": cloud.ring, "time": cloud.time_s}
+    fields.update({name: column for name, column in extras.items() if column is not None})
+    records = _joined({**fields, **({} if colors_bgr is None else module.color_fields(colors_bgr))})
+    return bytes(module.header(records).encode() + records.tobytes())
 
 
 def _suffix(path: Path) -> str:

@@ -18,6 +18,8 @@ from lcc_validator.errors import InputError
 MAX_BYTES = 100_000  # Real files take a few kB, and PyYAML needs up to a second for this much.
 _MAX_NUMBERS = 64
 _MAX_NESTING = 16
+# Room for a long path in one piece, and far less than the line that OpenCV can read.
+_COMMENT_COLUMNS = 240
 # What word processors, PDFs and web pages put in place of a minus sign or a quote.
 _PASTED = str.maketrans("\u2212\u2013\u2018\u2019\u201c\u201d", "--''\"\"", "\u200b\ufeff")
 
@@ -141,6 +143,14 @@ def as_size(values: Iterable[float]) -> tuple[int, int] | None:
 def number_text(value: float) -> str:
     """The shortest text that reads back exactly, with the point that YAML 1.1 needs to see a number in `1e-05`."""
     return re.sub(r"^(-?\d+)e", r"\1.0e", repr(float(value) + 0.0))
+
+
+def comment_text(text: str) -> str:
+    """A YAML comment that stays one, whatever a file or topic in it is called."""
+    escaped = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+    return textwrap.fill(
+        escaped, _COMMENT_COLUMNS, initial_indent="# ", subsequent_indent="#   ", break_on_hyphens=False
+    )
 
 
 def list_text(rows: np.ndarray, indent: int = 0) -> str:

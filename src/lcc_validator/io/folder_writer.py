@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Iterable
+from typing import Iterable, Iterator
 
 import cv2
 import numpy as np
@@ -11,10 +11,10 @@ import numpy as np
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.io.atomic import atomic_path
-from lcc_validator.io.calibration_file import write_calibration
-from lcc_validator.io.cloud_files import write_cloud
-from lcc_validator.io.pictures import write_image
+from lcc_validator.io.calibration_file import calibration_text
+from lcc_validator.io.cloud_files import cloud_bytes
+from lcc_validator.io.outputs import UNMARKED, Outputs
+from lcc_validator.io.pictures import picture_bytes
 
 
 def write_folder(
@@ -29,37 +29,37 @@ def write_folder(
     `stereo` (the right camera and `T_right_left`) adds the right images. Times are kept if all frames have them.
     """
     with blaming(path):
-        target = path.resolve()
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        # Not even by force: new frames among old ones would make one recording of two.
+        if path.exists() and (not path.is_dir() or any(path.iterdir())):
             raise InputError("exists already and is not an empty folder")
-    with atomic_path(target) as scratch, blaming(path):
-        count = _fill(scratch, frames, stereo is not None)
-        if calibration:
-            write_calibration(scratch / "calibration.yaml", calibration)
-        if stereo:
-            (scratch / "stereo.yaml").write_text(_stereo_text(*stereo))
+    count = 0
+    with Outputs() as outputs:
+        for name, content in _files(frames, calibration, stereo):
+            outputs.claim(path / name, UNMARKED)
+            outputs.write(path / name, content)
+            count += name.startswith("clouds/")
     return count
 
 
-def _fill(folder: Path, frames: Iterable[Frame], stereo: bool) -> int:
-    (folder / "clouds").mkdir(parents=True)
+def _files(
+    frames: Iterable[Frame], calibration: Calibration | None, stereo: tuple[Camera, np.ndarray] | None
+) -> Iterator[tuple[str, bytes]]:
+    """Each file's name and content, made as it is asked for."""
     times = []
     for index, frame in enumerate(frames):
-        write_cloud(folder / "clouds" / f"{index:06d}.pcd", frame.cloud)
-        _write_png(folder / "images" / f"{index:06d}.png", frame.image)
+        yield f"clouds/{index:06d}.pcd", cloud_bytes(".pcd", frame.cloud)
+        yield f"images/{index:06d}.png", picture_bytes(".png", frame.image)
         if stereo and frame.right_image is not None:
-            _write_png(folder / "right_images" / f"{index:06d}.png", frame.right_image)
+            yield f"right_images/{index:06d}.png", picture_bytes(".png", frame.right_image)
         times.append(f"{frame.stamp:.6f} {frame.cloud.stamp:.6f}\n" if frame.stamp else "")
     if not times:
         raise InputError("there are no frames to write")
     if all(times):
-        (folder / "times.txt").write_text("# image cloud\n" + "".join(times))
-    return len(times)
-
-
-def _write_png(path: Path, bgr: np.ndarray) -> None:
-    path.parent.mkdir(exist_ok=True)
-    write_image(path, bgr)
+        yield "times.txt", ("# image cloud\n" + "".join(times)).encode()
+    if calibration:
+        yield "calibration.yaml", calibration_text(calibration).encode()
+    if stereo:
+        yield "stereo.yaml", _stereo_text(*stereo).encode()
 
 
 def _stereo_text(camera: Camera, T_right_left: np.ndarray) -> str:

@@ -45,7 +45,7 @@ def gather(
     if not 1 <= max_frames <= MOST_FRAMES:
         raise InputError(f"the number of frames must lie between 1 and {MOST_FRAMES}, not {max_frames}")
     source = _Source(recording, calibration, how)
-    pairs = recording.pairs
+    pairs = recording.fresh_pairs
     if len(pairs) > max_frames or source.fills_in:
         pairs = recording.spread(_LOOKED_AT_PER_FRAME * max_frames)
         seen = [(pair, look) for pair, look in zip(pairs, in_threads(source.glance, pairs)) if look]
@@ -60,7 +60,7 @@ def gather(
 def gather_stereo(recording: Recording, calibration: Calibration, features: Sequence[Features]) -> list[StereoEvidence]:
     """Stereo evidence from some of the gathered frames; none where they have no right images."""
     right, twists = recording.stereo(), {frame.name: frame.twist for frame in features}
-    pairs = [pair for pair in recording.pairs if pair.right_image]
+    pairs = [pair for pair in recording.fresh_pairs if pair.right_image]
     pairs = [pair for pair in pairs if pair.name in twists] or pairs
     if right is None or not pairs:
         return []
@@ -78,9 +78,11 @@ class _Source:
 
     def __init__(self, recording: Recording, calibration: Calibration, how: Extraction | None) -> None:
         self.recording, self.calibration, self.how = recording, calibration, how
-        self.trajectories, count = recording.trajectories(), len(recording.clouds)
+        self.trajectories = recording.trajectories()
+        fresh = [index for index in range(len(recording.clouds)) if not self._repeats(index)]
         # In a pool, one of these places may be where two recordings meet.
-        self.fills_in = count > 1 and all(map(self._fills_in, {count // 2, max(count // 2 - 1, 1)}))
+        middle = {len(fresh) // 2, max(len(fresh) // 2 - 1, 1)}
+        self.fills_in = len(fresh) > 1 and all(self._fills_in(fresh[at - 1], fresh[at]) for at in middle)
 
     def glance(self, pair: RecordedPair) -> Glance | None:
         try:
@@ -100,8 +102,8 @@ class _Source:
         with blaming(f"{self.recording.path}: frame {pair.name}"):
             return extract(frame, self.calibration, twist, self.how)
 
-    def _fills_in(self, index: int) -> bool:
-        earlier, later = self._cloud(index - 1), self._cloud(index)
+    def _fills_in(self, *indices: int) -> bool:
+        earlier, later = map(self._cloud, indices)
         return earlier is not None and later is not None and fills_in(earlier, later)
 
     def _twist(self, index: int, cloud: Cloud) -> Twist | None:
@@ -136,8 +138,13 @@ class _Source:
         return scans
 
     def _cloud(self, index: int) -> Cloud | None:
-        """A cloud that only helps, so it does no harm if it is missing or damaged."""
+        """A cloud that only helps, so it does no harm if it is missing or damaged. A repeat would read as standing."""
+        if not 0 <= index < len(self.recording.clouds) or self._repeats(index):
+            return None
         try:
-            return self.recording.clouds[index].decode() if 0 <= index < len(self.recording.clouds) else None
+            return self.recording.clouds[index].decode()
         except InputError:
             return None
+
+    def _repeats(self, index: int) -> bool:
+        return index > 0 and self.recording.clouds[index].repeats(self.recording.clouds[index - 1])

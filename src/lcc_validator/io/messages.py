@@ -88,3 +88,8 @@ LIVOX_POINT = np.dtype(
 
 ImageMessage = Union[RawImage, CompressedImage]
 CloudMessage = Union[PointCloud2, LivoxCloud]
+
+
+def payload(message: ImageMessage | CloudMessage) -> np.ndarray:
+    """A view of the pixels or points as they came, without the stamp."""
+    return message.points if isinstance(message, LivoxCloud) else np.asarray(message.data, np.uint8)

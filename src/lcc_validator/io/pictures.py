@@ -23,10 +23,9 @@ def read_image(path: Path) -> np.ndarray:
         return as_bgr(decode_picture(path.read_bytes()))
 
 
-def write_image(path: Path, pixels: np.ndarray) -> None:
-    """Write a picture in the format of the path's suffix."""
-    with blaming(path):
-        path.write_bytes(cv2.imencode(path.suffix, pixels)[1].tobytes())
+def picture_bytes(suffix: str, pixels: np.ndarray) -> bytes:
+    """A picture file in the format of a suffix such as `.png`."""
+    return bytes(cv2.imencode(suffix, pixels)[1].tobytes())
 
 
 def decode_picture(data: bytes | memoryview) -> np.ndarray:

@@ -3,29 +3,42 @@
 from __future__ import annotations
 
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Callable, Iterator, Sequence
 
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.calibrations.assembly import NotPublished
-from lcc_validator.io.calibrations.loader import MissingExtrinsic
+from lcc_validator.io.calibrations.loader import MissingExtrinsic, time_offset_of
+from lcc_validator.io.lookups import present
 from lcc_validator.io.recordings.bag import Bag
 from lcc_validator.io.recordings.bag_paths import bag_parts
 from lcc_validator.io.recordings.base import RecordedPair, Recording, Selection
-from lcc_validator.io.recordings.folder import Folder
+from lcc_validator.io.recordings.folder import OWN_CALIBRATION, Folder
 from lcc_validator.io.recordings.kitti import OdometrySequence, RawDrive
 from lcc_validator.io.recordings.pool import Pool
 from lcc_validator.settings import Settings
 
-__all__ = ["KINDS", "RecordedPair", "Recording", "Selection", "calibration_or_camera", "open_pooled", "open_recording"]
+__all__ = [
+    "KINDS",
+    "RecordedPair",
+    "Recording",
+    "Selection",
+    "calibration_or_camera",
+    "holds_frames",
+    "open_pooled",
+    "open_recording",
+]
 
 KINDS = "a ROS 1 or ROS 2 bag, a folder of split bags, a KITTI drive, or a folder with images/ and clouds/"
-_FOLDER_KINDS: list[tuple[tuple[str, ...], Callable[[Path, Settings, Selection], Recording]]] = [
+_Opener = Callable[[Path, Settings, Selection], Recording]
+_FOLDER_KINDS: list[tuple[tuple[str, ...], _Opener]] = [
     (("images", "clouds"), Folder),
     (("velodyne_points",), RawDrive),
     (("velodyne", "times.txt"), OdometrySequence),
 ]
+_FRAME_FOLDERS = ("image", "right_images", "clouds", "velodyne")
 
 
 def open_recording(path: Path | str, settings: Settings | None = None, selection: Selection | None = None) -> Recording:
@@ -33,11 +46,23 @@ def open_recording(path: Path | str, settings: Settings | None = None, selection
     path, settings, selection = Path(path).expanduser(), settings or Settings(), selection or Selection()
     with blaming(path):
         path.stat()
-        kind = next((kind for marks, kind in _FOLDER_KINDS if all((path / mark).exists() for mark in marks)), None)
+        kind = _folder_kind(path)
         parts = [] if kind else bag_parts(path)
         if not kind and not parts:
             raise InputError(f"not a recording{_nearby(path)}; DATA is {KINDS}")
-    return kind(path, settings, selection) if kind else Bag(path, parts, settings, selection)
+    file = selection.calibration_file or (path / OWN_CALIBRATION if kind is Folder else "")
+    if file and selection.use_file_time_offset and not settings.time_offset:
+        settings = replace(settings, time_offset=time_offset_of(file, selection.camera))
+    recording = kind(path, settings, selection) if kind else Bag(path, parts, settings, selection)
+    recording.time_offset_s = settings.time_offset
+    return recording
+
+
+def holds_frames(folder: Path) -> bool:
+    """Whether a folder is where a recording keeps its frames, as in `images` or in KITTI's `image_02/data`."""
+    folder = folder.resolve()
+    sensor = folder.parent if folder.name == "data" else folder
+    return sensor.name.startswith(_FRAME_FOLDERS) and _folder_kind(sensor.parent) is not None
 
 
 @contextmanager
@@ -61,6 +86,11 @@ def calibration_or_camera(recording: Recording) -> tuple[Calibration, bool]:
             return recording.camera_alone(), False
         except InputError:
             raise error from None
+
+
+def _folder_kind(path: Path) -> _Opener | None:
+    kinds = _FOLDER_KINDS if path.is_dir() else []
+    return next((kind for marks, kind in kinds if len(present(path, *marks)) == len(marks)), None)
 
 
 def _nearby(path: Path) -> str:

@@ -17,6 +17,7 @@ import numpy as np
 
 import lcc_validator
 from lcc_validator.errors import blaming
+from lcc_validator.io.lookups import Lookups, as_json
 
 EVIDENCE, SEAL = "evidence.json", "evidence.sha256"
 EVIDENCE_VERSION = 1
@@ -32,11 +33,13 @@ class Bundle:
 
     files: Mapping[str, bytes]
     facts: Mapping[str, Any] = field(default_factory=dict)
-    """What was run, and by which program."""
+    """What was run, when, and by which program; see `making`."""
     inputs: Mapping[Path, str] = field(default_factory=dict)
     """The SHA-256 of each file that was read."""
     parts: Mapping[str, str] = field(default_factory=dict)
     """For each report in a subfolder, the SHA-256 of its evidence."""
+    lookups: Lookups = field(default_factory=dict)
+    """What was looked for among the inputs, and found."""
 
     def sealed(self, folder: Path) -> dict[str, bytes]:
         """The files with their evidence, and the seal by which a change in the evidence itself shows."""
@@ -44,11 +47,14 @@ class Bundle:
         evidence = json_bytes(
             {
                 "evidence_version": EVIDENCE_VERSION,
-                "written_at": iso_time(datetime.now(timezone.utc).timestamp()),
                 **self.facts,
                 "inputs": [
                     {"path": str(path), "from_report": os.path.relpath(path, here), "sha256": digest}
                     for path, digest in self.inputs.items()
+                ],
+                "lookups": [
+                    {**as_json(question, found), "from_report": os.path.relpath(question.folder, here)}
+                    for question, found in self.lookups.items()
                 ],
                 "outputs": {name: sha256(content) for name, content in self.files.items()},
                 "parts": dict(self.parts),
@@ -101,6 +107,11 @@ def program() -> dict[str, str]:
         "numpy": np.__version__,
         "opencv": cv2.__version__,
     }
+
+
+def making() -> dict[str, Any]:
+    """The facts that every page and its evidence share: when they were made, and by which program."""
+    return {"written_at": iso_time(datetime.now(timezone.utc).timestamp()), "program": program()}
 
 
 def plain(value: Any) -> Any:

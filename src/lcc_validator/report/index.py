@@ -37,8 +37,17 @@ def index_page(records: Sequence[Record], pages: Sequence[str], facts: Mapping[s
     others = sorted(by_robot.pop("", []), key=lambda row: severity(row.record))
     robots = sorted((_robot(*named) for named in by_robot.items()), key=lambda robot: severity(robot.worst))
     verdict = min(records, key=severity)["verdict"]
+    recordings = f"the recordings in {_shared_folder(records)}"
+    source = f"{', '.join(facts['manifests'])} and {recordings}" if facts["manifests"] else recordings
     return render(
-        "fleet.html", robots=robots, others=others, counts=tally(records), verdict=verdict, axes=AXES, facts=facts
+        "fleet.html",
+        source=source,
+        robots=robots,
+        others=others,
+        counts=tally(records),
+        verdict=verdict,
+        axes=AXES,
+        facts=facts,
     )
 
 
@@ -48,9 +57,12 @@ def tally(records: Sequence[Record]) -> dict[str, int]:
 
 def short_names(records: Sequence[Record]) -> list[str]:
     """The recordings' paths, without the folders that all share."""
-    paths = [Path(record["recording"]) for record in records]
-    shared = os.path.commonpath([path.parent for path in paths])
-    return [str(path.relative_to(shared)) for path in paths]
+    shared = _shared_folder(records)
+    return [str(Path(record["recording"]).relative_to(shared)) for record in records]
+
+
+def _shared_folder(records: Sequence[Record]) -> str:
+    return os.path.commonpath([Path(record["recording"]).parent for record in records])
 
 
 def _robot(name: str, rows: list[_Row]) -> _Robot:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Callable, Dict
 
 from lcc_validator.errors import InputError, blaming
+from lcc_validator.io.output_kinds import json_kind
 from lcc_validator.verdict.result import FORMAT_VERSION, VERDICTS
 
 Record = Dict[str, Any]
@@ -14,6 +15,11 @@ Record = Dict[str, Any]
 
 SCHEMA = Path(__file__).with_name("result.schema.json")
 RESULT = "result.json"
+RESULT_JSON = json_kind(
+    "the result of a check",
+    ("format_version", "verdict", "axes", "findings"),
+    ("format_version", "verdict", "error", "recording"),
+)
 WORST_FIRST = ("fail", "error", "warn", "inconclusive", "pass")
 
 

@@ -6,10 +6,12 @@ import csv
 import io
 import re
 from collections import Counter
+from pathlib import Path
 from typing import Any, Sequence
 from xml.etree import ElementTree
 
 from lcc_validator.geometry.pose import AXES, UNITS
+from lcc_validator.io.outputs import Kind
 from lcc_validator.report.result_file import Record, figure, gist, judged_axes
 
 _FIGURES = ("error", "std", "tolerance")
@@ -22,6 +24,18 @@ _JUNIT_ELEMENTS = {"fail": "failure", "warn": "failure", "error": "error", "inco
 def printable(text: str) -> str:
     """With control characters, and a file name's bytes that are not UTF-8, written out as escapes."""
     return _NOT_PRINTABLE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def _is_our_csv(path: Path) -> bool:
+    return _starts_with(path, csv_bytes([]))
+
+
+def _is_our_junit(path: Path) -> bool:
+    return _starts_with(path, junit_bytes([]).partition(b" tests=")[0])
+
+
+CSV = Kind(_is_our_csv, "exists and is not the CSV of a check")
+JUNIT = Kind(_is_our_junit, "exists and is not the JUnit XML of a check")
 
 
 def csv_bytes(records: Sequence[Record]) -> bytes:
@@ -48,6 +62,11 @@ def junit_bytes(records: Sequence[Record]) -> bytes:
             ElementTree.SubElement(case, _JUNIT_ELEMENTS[verdict], message=printable(f"{verdict}: {gist(record)}"))
         ElementTree.SubElement(case, "system-out").text = "\n".join(map(printable, _details(record)))
     return bytes(ElementTree.tostring(root, "utf-8", xml_declaration=True)) + b"\n"
+
+
+def _starts_with(path: Path, head: bytes) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(head)) == head
 
 
 def _csv_row(record: Record) -> list[Any]:

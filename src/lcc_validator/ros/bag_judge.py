@@ -12,7 +12,10 @@ import rospy
 from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
-from lcc_validator.io.atomic import write_text
+from lcc_validator.errors import EXIT_BAD_INPUT, InputError
+from lcc_validator.io.outputs import Outputs, write_file
+from lcc_validator.report.evidence import json_bytes
+from lcc_validator.report.result_file import RESULT_JSON
 from lcc_validator.ros.verdict_text import summary
 from lcc_validator.settings import STARTUP_PARAMETERS
 
@@ -22,6 +25,18 @@ _SETTLE_S = 1.0
 
 def main() -> int:
     rospy.init_node("bag_judge")
+    try:
+        return _judge(Path(name) if (name := rospy.get_param("~result", "")) else None)
+    except InputError as error:
+        rospy.logfatal("%s", error)
+        return EXIT_BAD_INPUT
+
+
+def _judge(result: Path | None) -> int:
+    if result:  # roslaunch passes no exit code on, so an earlier result would be taken for that of a run that fails.
+        with Outputs(make_folders=False) as outputs:
+            outputs.claim(result, RESULT_JSON)
+            outputs.discard(result, RESULT_JSON)
     reports: list[dict[str, Any]] = []
     rospy.wait_for_service("validator_node/check")
     topic = rospy.get_param("validator_node/verdict_topic", STARTUP_PARAMETERS["verdict_topic"].default)
@@ -36,8 +51,8 @@ def main() -> int:
         time.sleep(0.01)
     report = bag_verdict(reports)
     rospy.loginfo("the bag's verdict is %s", summary(report))
-    if report["window"]["frames"] and (target := rospy.get_param("~result", "")):
-        write_text(Path(target), json.dumps(report, indent=2) + "\n")
+    if result and (report["window"]["frames"] or report["findings"]):
+        write_file(result, json_bytes(report), RESULT_JSON)
     return 0
 
 

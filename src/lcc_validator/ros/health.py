@@ -10,12 +10,14 @@ import rospy
 from diagnostic_msgs.msg import DiagnosticArray, DiagnosticStatus, KeyValue
 
 from lcc_validator.frames.pairing import Pair, Pairer, Stream
+from lcc_validator.frames.repeats import Repeat
 from lcc_validator.frames.throttle import Throttle
 from lcc_validator.io.ros1_wire import CLOUD_TYPES, IMAGE_TYPES
 from lcc_validator.overlay.pipeline import describe_nudge
 from lcc_validator.ros.pair_filter import PairFilter
 from lcc_validator.ros.verdict_text import reading, summary
 from lcc_validator.settings import PARAMETERS
+from lcc_validator.verdict.findings.frozen import frozen_now
 
 _PERIOD_S = 0.5
 _PATIENCE_S = 2.0
@@ -51,6 +53,7 @@ class Health:
         self._backend = ""
         self._pairs = self._bad_messages = 0
         self._arrival_gap_s: float | None = None
+        self._repeats: tuple[Repeat, ...] = ()
 
     def watch(self, inputs: PairFilter, throttle: Throttle) -> None:
         """Start reporting."""
@@ -76,6 +79,7 @@ class Health:
     def _paired(self, pair: Pair) -> None:
         self._paired_at, self._pairs = time.monotonic(), self._pairs + 1
         self._arrival_gap_s = pair.arrival_gap_s if pair.stamp is None else None
+        self._repeats = pair.repeats
 
     def _run(self, inputs: PairFilter, throttle: Throttle) -> None:
         while not rospy.is_shutdown():
@@ -131,6 +135,8 @@ class Health:
         elif all(rates) and (self._arrival_gap_s or 0) > settings.latest_pair_time_threshold:
             text = f"image and cloud arrived {self._arrival_gap_s:.2f} s apart, more than latest_pair_time_threshold"
             yield Problem("arrival", DiagnosticStatus.WARN, text)
+        for frozen in frozen_now(self._repeats, inputs.topics) if now - self._paired_at < _PATIENCE_S else ():
+            yield Problem(f"frozen {frozen.details['sensor']}", DiagnosticStatus.ERROR, frozen.message)
         if any(settings.nudge):
             yield Problem("nudge", DiagnosticStatus.WARN, f"the extrinsic is nudged: {describe_nudge(settings)}")
 

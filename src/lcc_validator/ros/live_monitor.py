@@ -20,8 +20,10 @@ from lcc_validator.ros.monitor_process import SolverProcess
 from lcc_validator.ros.pair_filter import PairFilter
 from lcc_validator.ros.rig import Rig
 from lcc_validator.ros.verdict_text import refinement_summary, summary
+from lcc_validator.verdict.findings.frozen import frozen_now, while_frozen
 from lcc_validator.verdict.monitor import Monitor
 from lcc_validator.verdict.refinement import Refinement
+from lcc_validator.verdict.result import Finding
 
 _POLL_S = 0.1
 _RESTART_S = 0.5
@@ -60,6 +62,8 @@ class LiveMonitor:
         self._due_at, self._leaps, self._stamp = 0.0, 0, 0.0
         self._fed_at: float | None = None
         self._fills_in: bool | None = None
+        self._frozen: list[Finding] = []
+        self._logged: tuple[Any, ...] = ()
         self._closed = False
 
     def __enter__(self) -> LiveMonitor:
@@ -78,7 +82,8 @@ class LiveMonitor:
         stamp, before = pair.clouds[0].stamp, self._stamp
         self._leaps += bool(before) and stamp - before > self._rig.settings.window_sec
         self._stamp = stamp
-        if pair.image.arrival >= self._due_at and pair is not self._pair:
+        self._note_frozen(frozen_now(pair.repeats, self._inputs.topics))
+        if pair.image.arrival >= self._due_at and pair is not self._pair and not pair.repeats:
             self._pair = pair
             self._offered.set()
 
@@ -94,7 +99,7 @@ class LiveMonitor:
             subject = self._subject_of(view)
             if self._published[0] != subject or self.idle_s() > view.settings.window_sec:
                 self._withdraw(view, subject)
-            return self._published[1]
+            return while_frozen(self._published[1], self._frozen)
 
     def idle_s(self) -> float:
         """How long ago the newest frame joined the window; zero while it is empty."""
@@ -107,7 +112,7 @@ class LiveMonitor:
             report = self._ask("check")
             if not self._publish(report, self._subject, requested=True):
                 raise InputError(_CHANGED_MEANWHILE)
-            return summary(report)
+            return summary(while_frozen(report, self._frozen))
 
     def refine(self) -> str:
         """Refine on the window, save the result as a new file, show it for a while, and say what came of it."""
@@ -118,9 +123,7 @@ class LiveMonitor:
                 raise InputError(_CHANGED_MEANWHILE)
         if new is None or new.camera != view.calibration.camera:
             raise InputError(f"nothing is saved: {refinement_summary(refinement)}")
-        path = self._rig.save(new.T_camera_lidar)
-        self._rig.preview(new.T_camera_lidar)
-        return f"{path}: {refinement_summary(refinement)}"
+        return f"{self._rig.save_refined(new.T_camera_lidar)}: {refinement_summary(refinement)}"
 
     def _ask(self, method: str) -> Any:
         """A `Solver` method's result for the window as it stands."""
@@ -188,6 +191,15 @@ class LiveMonitor:
         first = 0 if self._fills_in else max(index - 1, 0)
         return [message.decode() for message in messages[first : index + 2]], index - first
 
+    def _note_frozen(self, frozen: list[Finding]) -> None:
+        """Say at once that a sensor froze or recovered. No frame reaches the solver meanwhile, so it would not."""
+        if [finding.message for finding in frozen] != [finding.message for finding in self._frozen]:
+            with self._telling:
+                self._frozen = frozen
+                if self._published is not None:
+                    about, report = self._published
+                    self._publish(dict(report), about)
+
     def _withdraw(self, view: View, about: _Subject) -> None:
         """Say, once, that there is no verdict."""
         with self._telling:
@@ -201,10 +213,11 @@ class LiveMonitor:
             if view is None or self._subject_of(view) != about:
                 return False
             report.update(timestamp=self._stamp, nudge=view.nudge_by_axis, requested=requested)
-            if self._published is not None and _statuses(report) != _statuses(self._published[1]):
-                (rospy.logwarn if report["verdict"] in ("warn", "fail") else rospy.loginfo)("%s", summary(report))
-            self._published = about, report
-            self._publisher.publish(json.dumps(report))
+            shown = while_frozen(report, self._frozen)
+            if self._published is not None and _statuses(shown) != self._logged:
+                (rospy.logwarn if shown["verdict"] in ("warn", "fail") else rospy.loginfo)("%s", summary(shown))
+            self._published, self._logged = (about, report), _statuses(shown)
+            self._publisher.publish(json.dumps(shown))
             return True
 
     def _subject_of(self, view: View) -> _Subject:

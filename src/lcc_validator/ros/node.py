@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from contextlib import closing
 from pathlib import Path
 from typing import Callable
 
@@ -18,29 +19,31 @@ from lcc_validator.ros.live_monitor import LiveMonitor
 from lcc_validator.ros.outputs import Outputs
 from lcc_validator.ros.overlay_worker import OverlayWorker
 from lcc_validator.ros.pair_filter import PairFilter
-from lcc_validator.ros.reconfigure import SettingsServer, settings_at_launch
+from lcc_validator.ros.parameters import parameters_at_launch
+from lcc_validator.ros.reconfigure import SettingsServer
 from lcc_validator.ros.rig import Rig
-from lcc_validator.settings import NO_NUDGE, STARTUP_PARAMETERS, Settings
+from lcc_validator.settings import NO_NUDGE, Settings
 
 
 class ValidatorNode:
     """Everything that the node owns."""
 
     def __init__(self) -> None:
-        names = {name: rospy.get_param(f"~{name}", "") or item.default for name, item in STARTUP_PARAMETERS.items()}
-        settings, health = settings_at_launch(), Health()
+        (names, settings), health = parameters_at_launch(), Health()
         self._inputs = PairFilter(names["image_topic"], names["cloud_topic"], settings, health.bad_message)
         self._rig = Rig(self._inputs.image_topic, self._inputs.cloud_topic, settings)
+        for note in self._rig.time_offset_notes():
+            rospy.loginfo("%s", note)
         self._throttle = Throttle(settings.render_rate_hz)
         outputs = Outputs(names["fused_topic"], names["info_topic"], names["colored_cloud_topic"])
-        self.monitor = LiveMonitor(self._rig, self._inputs, names["verdict_topic"])
-        health.verdict, health.verdict_idle_s = self.monitor.report, self.monitor.idle_s
-        self.worker = OverlayWorker(self._rig, self._throttle, outputs, health, self.monitor)
+        self._monitor = LiveMonitor(self._rig, self._inputs, names["verdict_topic"])
+        health.verdict, health.verdict_idle_s = self._monitor.report, self._monitor.idle_s
+        self._worker = OverlayWorker(self._rig, self._throttle, outputs, health, self._monitor)
         self._server = SettingsServer(settings, self._configure)
         _offer("~save_calibration", self._rig.save)
         _offer("~reload_calibration", self._reload)
-        _offer("~check", self.monitor.check)
-        _offer("~refine", self.monitor.refine)
+        _offer("~check", self._monitor.check)
+        _offer("~refine", self._monitor.refine)
         self._inputs.registerCallback(self._throttle.put)
         health.watch(self._inputs, self._throttle)
         self._inputs.subscribe()
@@ -51,9 +54,17 @@ class ValidatorNode:
         self._throttle.rate_hz = settings.render_rate_hz
 
     def _reload(self) -> str:
+        follows_the_file = self._rig.settings.time_offset == self._rig.file_time_offset_s
         outcome = self._rig.reload()
         self._server.update_configuration(NO_NUDGE)
-        return outcome
+        if follows_the_file:
+            self._server.rebase(time_offset=self._rig.file_time_offset_s)
+        return "; ".join([outcome, *self._rig.time_offset_notes()])
+
+    def run(self) -> None:
+        """Work until ROS shuts down."""
+        with self._monitor, closing(self._rig.saver):
+            self._worker.run()
 
 
 def main() -> int:
@@ -68,8 +79,7 @@ def main() -> int:
     except InputError as error:
         rospy.logfatal("%s", error)
         return EXIT_BAD_INPUT
-    with node.monitor:
-        node.worker.run()
+    node.run()
     return 0
 
 

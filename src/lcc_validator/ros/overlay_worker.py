@@ -76,7 +76,7 @@ class OverlayWorker:
         self._health.shown(info)
         self._monitor.offer(pair)  # Only now, so that its work falls into the gap before the next frame.
         if outputs.cloud_wanted:
-            outputs.publish_cloud(*self._pipeline.coloured_cloud(frame, view), _header_of(pair.clouds[0]))
+            outputs.publish_cloud(*self._pipeline.coloured_cloud(frame, shown), _header_of(pair.clouds[0]))
 
     def _decode(self, pair: Pair) -> Frame:
         """Where only the image is new, the cloud stays the same object, so its projection can be reused."""

@@ -12,13 +12,16 @@ from functools import lru_cache, partial
 from typing import Any, Callable
 
 import message_filters
+import numpy as np
 import rospy
 
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.pairing import Message, Pair, Pairer
+from lcc_validator.frames.repeats import CAMERA, LIDAR, Versions, same_values
 from lcc_validator.io import ros1_wire
 from lcc_validator.io.cloud_message import decode_cloud
 from lcc_validator.io.image_message import decode_image
+from lcc_validator.io.messages import payload
 from lcc_validator.settings import Settings
 
 # rospy reads this much at a time. At its default of 64 KiB, large messages back up in the socket.
@@ -33,6 +36,7 @@ class PairFilter(message_filters.SimpleFilter):
     ) -> None:
         super().__init__()
         self.image_topic, self.cloud_topic = rospy.resolve_name(image_topic), rospy.resolve_name(cloud_topic)
+        self.topics = {CAMERA: self.image_topic, LIDAR: self.cloud_topic}
         self.pairer = Pairer(settings)
         self.lock = threading.Condition()
         self._on_bad_message = on_bad_message
@@ -46,7 +50,7 @@ class PairFilter(message_filters.SimpleFilter):
         for topic, types, decode, add in inputs:
             # AnyMsg hands over the bytes as they came: any of the types will do, and nothing is copied again.
             source = message_filters.Subscriber(topic, rospy.AnyMsg, buff_size=_READ_BYTES, tcp_nodelay=True)
-            source.registerCallback(self._receive, topic, types, decode, add)
+            source.registerCallback(self._receive, topic, types, decode, add, Versions(same_values))
         threading.Thread(target=self._keep_deadlines, name="pairing", daemon=True).start()
 
     def configure(self, settings: Settings) -> None:
@@ -60,6 +64,7 @@ class PairFilter(message_filters.SimpleFilter):
         types: tuple[str, ...],
         decode: Callable[[Any], Any],
         add: Callable[[Message[Any]], list[Pair]],
+        versions: Versions[np.ndarray],
     ) -> None:
         arrival, type_name = time.monotonic(), raw._connection_header["type"]
         try:
@@ -71,8 +76,9 @@ class PairFilter(message_filters.SimpleFilter):
             self._on_bad_message(str(error))
             return
         decode_once = lru_cache(maxsize=1)(partial(_decoded, topic, decode, record))
+        header, version = record.header, versions.of(payload(record))
         with self.lock:
-            self._signal(add(Message(record.header.stamp, arrival, decode_once, len(raw._buff), record.header)))
+            self._signal(add(Message(header.stamp, arrival, decode_once, len(raw._buff), header, version)))
             if self.pairer.deadline is not None:
                 self.lock.notify()
 

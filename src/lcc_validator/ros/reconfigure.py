@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Callable, Mapping
 
 import rospy
+from dynamic_reconfigure.encoding import decode_config, encode_config
 from dynamic_reconfigure.server import Server
 
 from lcc_validator.cfg import ValidatorConfig
 from lcc_validator.errors import InputError
-from lcc_validator.settings import NO_NUDGE, PARAMETERS, RESET, STARTUP_PARAMETERS, Settings
+from lcc_validator.ros.parameters import clamped
+from lcc_validator.settings import PARAMETERS, RESET, Settings
 
 # These groups describe the rig rather than a taste, so a reset takes them back to their values at launch.
 _RIG_GROUPS = ("Pairing", "Image")
@@ -42,34 +44,21 @@ class SettingsServer(Server):
             self.config.update(asdict(self.settings))
             return self._change_config(self.config, 0)
 
+    def rebase(self, **rig: Any) -> None:
+        """Change values that describe the rig, so that a reset keeps them."""
+        self._after_reset = replace(self._after_reset, **rig)
+        self.update_configuration(rig)
 
-def settings_at_launch() -> Settings:
-    """The private parameters. Nudges start at zero, whatever an earlier run left on the parameter server."""
-    given = rospy.get_param("~", {})
-    for name in sorted(given.keys() - {*PARAMETERS, *STARTUP_PARAMETERS, RESET.name}):
-        rospy.logwarn("%s is no parameter of this node and is ignored", name)
-    for name in PARAMETERS:
-        if PARAMETERS[name].choices and isinstance(given.get(name), bool):  # YAML's reading of true and false
-            given[name] = str(given[name]).lower()
-    return _amended(Settings(), {**given, **NO_NUDGE})
+    def _set_callback(self, request: Any) -> Any:
+        # The base class fails on any request that carries groups, as a loaded dump does. They only repeat the values.
+        return encode_config(self.update_configuration(decode_config(request.config)))
 
 
 def _amended(settings: Settings, changes: Mapping[str, Any]) -> Settings:
-    amended, refusals = settings.updated(
-        {name: _clamped(name, changes[name]) for name in PARAMETERS if name in changes}
-    )
+    amended, refusals = settings.updated(clamped(changes))
     for refusal in refusals:
         rospy.logwarn("%s", refusal)
     return amended
-
-
-def _clamped(name: str, value: Any) -> Any:
-    limits = PARAMETERS[name].limits
-    if limits is None or type(value) not in (int, float) or not (value < limits[0] or value > limits[1]):
-        return value
-    nearest = limits[value > limits[1]]
-    rospy.logwarn("%s = %g is clamped to %g: its range is %g to %g", name, value, nearest, *limits)
-    return nearest
 
 
 def _differences(old: Settings, new: Settings) -> str:

@@ -6,7 +6,6 @@ import re
 import threading
 import time
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 import numpy as np
@@ -14,13 +13,16 @@ import rospy
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.pairing import Pair
-from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.io.calibrations.assembly import NotPublished
-from lcc_validator.io.calibrations.records import Loaded
+from lcc_validator.io.calibrations.loader import time_offset_of
+from lcc_validator.io.calibrations.records import Loaded, time_offset_note
 from lcc_validator.io.document import full_path
 from lcc_validator.io.mask import read_mask
+from lcc_validator.overlay.pipeline import describe_nudge
 from lcc_validator.overlay.renderer import View
+from lcc_validator.ros.parameters import FILE_TIME_OFFSET
 from lcc_validator.ros.published_rig import LiveRig
+from lcc_validator.ros.saving import Saver
 from lcc_validator.settings import NO_NUDGE, Settings
 
 _RETRY_S = 0.3
@@ -38,7 +40,10 @@ class Rig:
         self.view: View | None = None
         """None while CameraInfo or tf is awaited."""
         self.reloads = 0
+        self.file_time_offset_s = 0.0
+        """The calibration's own, whether or not the setting follows it."""
         self._published = LiveRig(image_topic, cloud_topic)
+        self.saver = Saver(self._published)
         self._lock = threading.RLock()
         self._loaded: Loaded | None = None
         self._preview: tuple[View, float] | None = None
@@ -47,12 +52,12 @@ class Rig:
             self.reload()
         except NotPublished:
             rospy.loginfo("waiting for CameraInfo or tf to complete the calibration")
+            file, _, camera = _sources()
+            self._note_time_offset(time_offset_of(file, camera) if file else 0.0)
 
     def reload(self) -> str:
         """Read the calibration as the parameters and the robot give it now, and say where it is from."""
-        file, intrinsics, camera = (
-            str(rospy.get_param(f"~{name}", "")) for name in ("calibration_file", "intrinsics_file", "camera")
-        )
+        file, intrinsics, camera = _sources()
         with self._lock:
             try:
                 loaded = self._published.assemble(file, intrinsics, camera, rectified=self.rectified)
@@ -62,6 +67,7 @@ class Rig:
             self._published.rest()
             news, self._loaded = self._loaded is None or self._loaded.origin != loaded.origin, loaded
             self.reloads += 1
+            self._note_time_offset(loaded.calibration.time_offset_s)
             self._refresh()
             if news:
                 self._say_projection()
@@ -89,26 +95,34 @@ class Rig:
                 self._retries_left = _RECTIFICATION_RETRIES
                 self._say_projection()
 
-    def save(self, T_camera_lidar: np.ndarray | None = None) -> str:
-        """Write a new file with an extrinsic for the images in use, by default the nudged one, and return its path."""
-        with self._lock:
-            if self.view is None or self._loaded is None:
-                raise InputError("there is no calibration yet")
-            wanted = self.view.nudged.T_camera_lidar if T_camera_lidar is None else T_camera_lidar
-            calibration = self._loaded.calibration.with_extrinsic(wanted, rectified=self.rectified)
-            source = full_path(next(iter(self._loaded.files), "calibration"))
-        folder = full_path(Path(rospy.get_param("~save_directory", "") or source.parent))
-        target = folder / f"{source.stem}_{datetime.now():%Y%m%d-%H%M%S-%f}.yaml"
-        write_calibration(target, calibration, overwrite=False)
-        return str(target)
+    def time_offset_notes(self) -> list[str]:
+        """Which offset is in use, if the calibration has one."""
+        own_s = self.file_time_offset_s
+        return [time_offset_note(own_s, self.settings.time_offset)] if own_s else []
 
-    def preview(self, T_camera_lidar: np.ndarray) -> None:
-        """Have the overlay drawn with another extrinsic for a while, or until anything is changed."""
+    def save(self) -> str:
+        """Write what the overlay shows to a new file, and return its path."""
         with self._lock:
-            assert self.view is not None
-            calibration = replace(self.view.calibration, T_camera_lidar=T_camera_lidar)
-            view = replace(self.view, calibration=calibration, settings=replace(self.settings, **NO_NUDGE))
-            self._preview = view, time.monotonic() + self.settings.refine_preview_sec
+            preview, view, loaded = self.previewed, self.view, self._loaded
+        if view is None or loaded is None:
+            raise InputError("there is no calibration yet")
+        if preview:
+            return self._saved(preview, loaded, "refined")
+        nudge = describe_nudge(view.settings)
+        return self._saved(view, loaded, "nudged" if nudge else "unchanged", nudge)
+
+    def save_refined(self, T_camera_lidar: np.ndarray) -> str:
+        """Save another extrinsic, and have the overlay drawn with it for a while, or until anything is changed."""
+        with self._lock:
+            view, loaded = self.view, self._loaded
+        assert view is not None and loaded is not None
+        calibration = replace(view.calibration, T_camera_lidar=T_camera_lidar)
+        refined = replace(view, calibration=calibration, settings=replace(view.settings, **NO_NUDGE))
+        path = self._saved(refined, loaded, "refined")
+        with self._lock:
+            if self.view is view:
+                self._preview = refined, time.monotonic() + view.settings.refine_preview_sec
+        return path
 
     @property
     def previewed(self) -> View | None:
@@ -118,6 +132,16 @@ class Rig:
     @property
     def rectified(self) -> bool:
         return self.settings.images_rectified(self._published.camera.topic)
+
+    def _saved(self, view: View, loaded: Loaded, how: str, detail: str = "") -> str:
+        """Call it without the lock, for which the overlay would wait on a slow disk."""
+        rectified = view.settings.images_rectified(self._published.camera.topic)
+        stored = loaded.calibration.with_extrinsic(view.nudged.T_camera_lidar, rectified=rectified)
+        return str(self.saver.save(stored.under_time_offset(view.settings.time_offset), loaded, how, detail))
+
+    def _note_time_offset(self, offset_s: float) -> None:
+        self.file_time_offset_s = offset_s
+        rospy.set_param(f"~{FILE_TIME_OFFSET}", offset_s)
 
     def _incomplete(self) -> bool:
         if self._loaded is None:
@@ -144,6 +168,10 @@ class Rig:
         lens = self._loaded.calibration.camera.lens
         how = "rectified: no distortion is applied" if self.rectified else f"raw: {lens.model}"
         rospy.loginfo("%s; images on %s are taken as %s", self._loaded.origin, self._published.camera.topic, how)
+
+
+def _sources() -> list[str]:
+    return [str(rospy.get_param(f"~{name}", "")) for name in ("calibration_file", "intrinsics_file", "camera")]
 
 
 def _mask_of(settings: Settings) -> np.ndarray | None:

@@ -14,7 +14,7 @@ from lcc_validator.io.recordings.bag_store import BagStore
 from lcc_validator.io.ros1_wire import CLOUD_TYPES, IMAGE_TYPES, parse
 from lcc_validator.settings import Settings
 from support import bags
-from support.bags import CLOUD, IMAGE, numbers_of, picture, points, rig, sensors, write_bag
+from support.bags import CLOUD, IMAGE, need_newer_rosbags, numbers_of, picture, points, rig, sensors, write_bag
 from support.messages import EPOCH_S, Messages
 
 ROS1 = Messages()
@@ -60,6 +60,7 @@ def test_every_kind_of_bag_reads_in_any_order_on_any_thread(tmp_path, ros, stora
 @NEWER
 @pytest.mark.parametrize(("storage", "name"), [("mcap", "a.mcap"), ("sqlite3", "a.db3")])
 def test_a_ros2_storage_file_serves_with_or_without_its_metadata(tmp_path, storage, name):
+    need_newer_rosbags()
     folder = write_bag(tmp_path / "a", Messages(2), sensors(Messages(2)), storage)
     assert numbers_in(folder / name) == numbers_in(folder / "metadata.yaml") == same(range(5))
     (folder / "metadata.yaml").unlink()

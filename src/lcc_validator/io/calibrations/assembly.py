@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
@@ -47,11 +46,13 @@ class PublishedRig(ABC):
         try:
             loaded = loader.load_calibration(file, intrinsics=intrinsics_file, camera=camera)
         except loader.MissingExtrinsic:
-            return self._from_tf(intrinsics_file or file, camera)
+            loaded = self._from_tf(intrinsics_file or file, camera)
+            return replace(loaded, files=loader.load_contents(file, intrinsics=intrinsics_file, camera=camera).files)
         except loader.MissingIntrinsics as error:
             if self.camera_info(self.camera) is None:
                 raise NotPublished(f"{error} (no CameraInfo belongs to {self.camera.topic})") from error
-            return loader.load_calibration(file, intrinsics=self.intrinsics(self.camera), camera=camera)
+            loaded = loader.load_calibration(file, intrinsics=self.intrinsics(self.camera), camera=camera)
+            return replace(loaded, files=loader.load_contents(file, camera=camera).files)
         return self._with_rectification(loaded) if rectified else loaded
 
     def intrinsics(self, camera: Sensor) -> Intrinsics:
@@ -78,7 +79,7 @@ class PublishedRig(ABC):
             loaded = self.through_tf(intrinsics, self.lidar.frame_id, from_camera_info(left) if left else None)
         except InputError as error:
             raise NotPublished(f"{error}; name a calibration file with --calibration") from error
-        return replace(loaded, files=(Path(intrinsics_file).expanduser(),) if own else ())
+        return replace(loaded, files=intrinsics.files)
 
     def _with_rectification(self, loaded: Loaded) -> Loaded:
         """Rectified images follow CameraInfo's R and P, which most calibration files leave out."""

@@ -85,10 +85,12 @@ def camera_info(intrinsics: Intrinsics, name: str) -> str:
     return yaml.safe_dump(document, sort_keys=False, default_flow_style=None, width=120)
 
 
-def fast_livo2(T_camera_lidar: np.ndarray, camera: Camera | None) -> str:
-    """Rcl and Pcl, and the camera file's keys where they can hold the camera."""
+def fast_livo2(T_camera_lidar: np.ndarray, camera: Camera | None, time_offset_s: float = 0.0) -> str:
+    """Rcl and Pcl, any time offset, and the camera file's keys where they can hold the camera."""
     lines = ["extrin_calib:", f"  Rcl: {list_text(T_camera_lidar[:3, :3], indent=7)}"]
     lines.append(f"  Pcl: {list_text(T_camera_lidar[:3, 3])}")
+    if time_offset_s:
+        lines += ["", "time_offset:", f"  img_time_offset: {number_text(time_offset_s)}"]
     if camera:
         lines += ["", *_fast_livo2_camera(camera)]
     return "\n".join(lines) + "\n"

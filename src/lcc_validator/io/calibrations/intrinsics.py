@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Sequence
 
 import numpy as np
@@ -27,10 +28,12 @@ class Intrinsics:
     frame_id: str = ""
     origin: str = ""
     """Where the numbers are from, for the user."""
+    files: tuple[Path, ...] = ()
+    """The files that were read for it."""
 
-    def with_extrinsic(self, T_camera_lidar: np.ndarray) -> Calibration:
+    def with_extrinsic(self, T_camera_lidar: np.ndarray, time_offset_s: float = 0.0) -> Calibration:
         """The calibration for a transform into this camera's own optical frame."""
-        return Calibration(self.camera, T_camera_lidar, self.rectification)
+        return Calibration(self.camera, T_camera_lidar, self.rectification, time_offset_s)
 
 
 def from_camera_info(message: Any) -> Intrinsics:

@@ -14,6 +14,7 @@ from lcc_validator.io.calibrations import camera_files, kitti, results, tables
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.records import Contents, Format, Loaded, Source
 from lcc_validator.io.document import full_path, read_text
+from lcc_validator.io.lookups import lookup, present
 
 # Tables first, as they are no YAML; cameras last, as some results hold a camera too.
 _FORMATS = (*tables.FORMATS, *results.FORMATS, *kitti.FORMATS, *camera_files.FORMATS)
@@ -37,7 +38,17 @@ def load_calibration(
     """The calibration in any tool's file. `intrinsics` replaces the file's own; `camera` picks one of several."""
     contents = load_contents(path, intrinsics=intrinsics, camera=camera)
     T_camera_lidar = extrinsic_of(contents)
-    return Loaded(intrinsics_of(contents).with_extrinsic(T_camera_lidar), contents.remark, contents.files)
+    calibration = intrinsics_of(contents).with_extrinsic(T_camera_lidar, contents.time_offset_s)
+    return Loaded(calibration, contents.remark, contents.files, str(contents.files[0]))
+
+
+def time_offset_of(path: str | Path, camera: str = "") -> float:
+    """A file's time offset, which pairing needs before the rest can be loaded. Its faults are left for then."""
+    with suppress(InputError, OSError):
+        file = _find(path)
+        if file.is_file():  # A pipe can be read only once.
+            return _read(file, camera)[1].time_offset_s
+    return 0.0
 
 
 def load_intrinsics(path: str | Path, camera: str = "") -> Intrinsics:
@@ -76,7 +87,7 @@ def _find(path: str | Path) -> Path:
     with blaming(path):
         if not path.is_dir():
             return path
-        for name in _NAMES_IN_A_FOLDER:
+        for name in present(path, *_NAMES_IN_A_FOLDER):
             if (path / name).is_file():
                 return path / name
         raise InputError(f"a folder with none of {', '.join(_NAMES_IN_A_FOLDER)}; name the file")
@@ -95,24 +106,27 @@ def _read(path: Path, camera: str) -> tuple[Format, Contents]:
     with blaming(path):
         kind, source = _identify(path, camera)
         contents = kind.read(source)
-    intrinsics = contents.intrinsics
+    intrinsics, files = contents.intrinsics, (path, *contents.files)
     if intrinsics:
-        intrinsics = replace(intrinsics, origin=f"{path}, {kind.name} {intrinsics.origin}".strip())
+        intrinsics = replace(intrinsics, origin=f"{path}, {kind.name} {intrinsics.origin}".strip(), files=files)
     remark = f"{path}: {kind.name}: {contents.remark}"
-    return kind, replace(contents, intrinsics=intrinsics, remark=remark, files=(path, *contents.files))
+    return kind, replace(contents, intrinsics=intrinsics, remark=remark, files=files)
 
 
 def _joined(contents: Contents, donor: Contents, how: str = "") -> Contents:
     if donor.intrinsics is None:
         raise InputError(f"{donor.files[0]}: it holds no intrinsics")
     remark = f"{contents.remark}; intrinsics from {donor.intrinsics.origin}{how}"
-    files = contents.files + donor.files
+    files = tuple(dict.fromkeys(contents.files + donor.files))
     return replace(contents, intrinsics=donor.intrinsics, borrowed_intrinsics=True, remark=remark, files=files)
 
 
 def _with_neighbour(contents: Contents, kind: Format, camera: str) -> Contents:
     """Add the intrinsics from the same folder, if one file there is the obvious one."""
-    neighbours = _camera_files_in(contents.files[0].parent)
+    folder = contents.files[0].parent
+    neighbours = {folder / name: _kind_of(folder / name) for name in _camera_files_in(folder)}
+    # An edit to one that is passed over could have it chosen, so all are inputs.
+    contents = replace(contents, files=(*contents.files, *neighbours))
     candidates = [path for path, found in neighbours.items() if found is kind.companion]
     if not candidates:
         general = (camera_files.CAMERA_INFO, camera_files.KALIBR)
@@ -130,14 +144,14 @@ def _with_neighbour(contents: Contents, kind: Format, camera: str) -> Contents:
         return replace(contents, remark=f"{contents.remark}; the camera file beside it cannot serve ({error})")
 
 
-def _camera_files_in(folder: Path) -> dict[Path, Format]:
+@lookup("camera files")
+def _camera_files_in(folder: Path) -> list[str]:
     with suppress(OSError):
         paths = (path for path in folder.iterdir() if path.suffix.lower() in (".yaml", ".yml", ".json"))
         paths_seen = sorted(islice(paths, _MAX_NEIGHBOURS + 1))
         if len(paths_seen) <= _MAX_NEIGHBOURS:
-            kinds = {path: _kind_of(path) for path in paths_seen}
-            return {path: kind for path, kind in kinds.items() if kind and kind in camera_files.FORMATS}
-    return {}
+            return [path.name for path in paths_seen if _kind_of(path) in camera_files.FORMATS]
+    return []
 
 
 def _kind_of(path: Path) -> Format | None:

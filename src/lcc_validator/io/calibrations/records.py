@@ -55,6 +55,8 @@ class Contents:
     """Whether the format never has an extrinsic, so that its absence is no fault."""
     borrowed_intrinsics: bool = False
     """Whether the camera comes from elsewhere than the first file."""
+    time_offset_s: float = 0.0
+    """What is to be added to image stamps."""
 
 
 @dataclass(frozen=True)
@@ -76,3 +78,12 @@ class Loaded:
     origin: str
     files: tuple[Path, ...] = ()
     """The files that were read, which no output may overwrite."""
+    source: str = "tf"
+    """Where the extrinsic is from, in short."""
+
+
+def time_offset_note(own_s: float, in_use_s: float) -> str:
+    """What the user is told of a calibration that has a time offset of its own."""
+    if own_s == in_use_s:
+        return f"the calibration's time offset is applied: {own_s:+g} s is added to image stamps"
+    return f"time_offset is {in_use_s:+g} s, in place of the calibration's {own_s:+g} s"

@@ -8,12 +8,15 @@ from typing import Any
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.lens import make_lens
 from lcc_validator.geometry.pose import from_quaternion, inverted, rigid
-from lcc_validator.io.calibration_file import camera_in, rectification_in, rotation, transform
+from lcc_validator.io.calibration_file import camera_in, rectification_in, rotation, time_offset_in, transform
 from lcc_validator.io.calibrations import camera_files
 from lcc_validator.io.calibrations.camera_files import fast_livo2_camera, opencalib_entry, pinhole
 from lcc_validator.io.calibrations.intrinsics import Intrinsics, from_focal_lengths
 from lcc_validator.io.calibrations.records import AS_WRITTEN, INVERTED, Contents, Format, Source
 from lcc_validator.io.document import as_size, lookup, numbers
+
+# FAST-LIVO2's `lidar_type` for Livox's CustomMsg, which is its default.
+_FAST_LIVO2_LIVOX = "1"
 
 
 def _ours(source: Source) -> Contents:
@@ -23,7 +26,9 @@ def _ours(source: Source) -> Contents:
         intrinsics = Intrinsics(camera, rectification_in(document, camera))
     if not source.has("E_0"):
         return Contents(None, intrinsics, "E_0 is missing")
-    return Contents(transform(document["E_0"], "E_0"), intrinsics, f"E_0 {AS_WRITTEN}")
+    return Contents(
+        transform(document["E_0"], "E_0"), intrinsics, f"E_0 {AS_WRITTEN}", time_offset_s=time_offset_in(document)
+    )
 
 
 def _direct_visual(source: Source) -> Contents:
@@ -49,7 +54,19 @@ def _fast_livo2(source: Source) -> Contents:
     section = _fast_livo2_section(source)
     T_camera_lidar = rigid(rotation(section.get("Rcl"), "Rcl"), numbers(section.get("Pcl"), "Pcl", 3))
     intrinsics = fast_livo2_camera(source.document) if camera_files.FAST_LIVO2_CAMERA.matches(source) else None
-    return Contents(T_camera_lidar, intrinsics, f"Rcl with Pcl {AS_WRITTEN}")
+    terms = _fast_livo2_time_offsets(source.document)
+    remark = f"Rcl with Pcl {AS_WRITTEN}" + f"; its time offset is from {' and '.join(terms)}" * bool(terms)
+    return Contents(T_camera_lidar, intrinsics, remark, time_offset_s=round(sum(terms.values(), 0.0), 9))
+
+
+def _fast_livo2_time_offsets(document: dict[str, Any]) -> dict[str, float]:
+    """What each key adds to image stamps on the LiDAR's clock. FAST-LIVO2 leaves a Livox's stamps as they are."""
+    section, signs = document.get("time_offset"), {"img_time_offset": 1, "exposure_time_init": 1}
+    section = section if isinstance(section, dict) else document
+    if lookup(document, "preprocess", "lidar_type") not in (None, _FAST_LIVO2_LIVOX):
+        signs["lidar_time_offset"] = -1
+    terms = {key: sign * time_offset_in(section, key) for key, sign in signs.items()}
+    return {key: seconds for key, seconds in terms.items() if seconds}
 
 
 def _autoware(source: Source) -> Contents:

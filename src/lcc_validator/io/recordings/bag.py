@@ -15,12 +15,14 @@ import numpy as np
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.pairing import Message
+from lcc_validator.frames.repeats import Versions, same_values
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.io.calibrations.assembly import Sensor
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.cloud_message import decode_cloud
 from lcc_validator.io.image_message import decode_image
+from lcc_validator.io.messages import payload
 from lcc_validator.io.recordings import bag_topics
 from lcc_validator.io.recordings.bag_part import UNREADABLE, Place
 from lcc_validator.io.recordings.bag_paths import files_of
@@ -97,7 +99,7 @@ class Bag(Recording):
         self.notes += pairing.remarks()
         places = {cloud: index for index, cloud in enumerate(self.clouds)}
         self.pairs = [
-            RecordedPair(pair.image, pair.clouds, pair.stamp, pair.max_points, f"{number:06d}", places[pair.clouds[0]])
+            RecordedPair(**vars(pair), name=f"{number:06d}", cloud_index=places[pair.clouds[0]])
             for number, pair in chosen
         ]
         if self._right_images:
@@ -105,6 +107,7 @@ class Bag(Recording):
 
     def _scan(self) -> Iterator[tuple[bool, Message[Any]]]:
         topics = {self.image_topic, self.cloud_topic, self._right_topic}
+        images, clouds = Versions(same_values), Versions(same_values)
         for place, data in self._store.messages(topics, *self._window_ns(), self._skip_stretch):
             try:
                 header = self._store.cursor(data).header()
@@ -112,14 +115,23 @@ class Bag(Recording):
                 self.skip(f"{place.part}: {place.topic}: {error}")
                 continue
             self._frame_ids.setdefault(place.topic, header.frame_id)
+            arrival = place.time_ns * 1e-9
             if place.topic == self.image_topic:
-                yield True, Message(header.stamp, place.time_ns * 1e-9, partial(self._decode, decode_image, place))
+                decode = partial(self._decode, decode_image, place)
+                yield True, Message(header.stamp, arrival, decode, version=self._version(images, place, data))
             elif place.topic == self.cloud_topic:
-                cloud = Message(header.stamp, place.time_ns * 1e-9, partial(self._decode, decode_cloud, place))
+                decode = partial(self._decode, decode_cloud, place)
+                cloud = Message(header.stamp, arrival, decode, version=self._version(clouds, place, data))
                 self.clouds.append(cloud)
                 yield False, cloud
             else:
                 self._right_images[header.stamp] = place
+
+    def _version(self, versions: Versions[np.ndarray], place: Place, data: bytes) -> int | None:
+        try:
+            return versions.of(payload(read_message(self._store.types[place.topic], self._store.cursor(data))))
+        except InputError:  # It is counted as damaged if it gets used.
+            return None
 
     def _skip_stretch(self, error: InputError) -> None:
         self.skip(f"{error}".replace(UNREADABLE, "a damaged stretch, of one frame or more"))

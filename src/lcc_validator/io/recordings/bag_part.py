@@ -37,7 +37,7 @@ class BagPart:
         try:
             from rosbags import rosbag1, rosbag2
         except ImportError as error:
-            raise InputError(f"{path}: reading a bag needs: pip install rosbags") from error
+            raise InputError(f"{path}: reading a bag needs: python3 -m pip install rosbags") from error
         self.path = path
         self._bookmarks: dict[str, _Bookmark] = {}
         self._read_cost = 1.0

@@ -6,8 +6,10 @@ import re
 from pathlib import Path
 
 from lcc_validator.errors import InputError
+from lcc_validator.io.lookups import matching, present
 
 _ROS2_SUFFIXES = (".db3", ".mcap")
+_ROS2_METADATA = "metadata.yaml"
 # `rosbag record --split` numbers its files, and with -o also dates each one.
 _SPLIT_NAME = re.compile(r"(.*?)_?(?:\d{4}(?:-\d\d){5})?_(\d+)\.bag")
 
@@ -19,26 +21,31 @@ def is_ros2(part: Path) -> bool:
 def bag_parts(path: Path) -> list[Path]:
     """What rosbags must open for this path, in order; nothing if it is no bag."""
     if path.is_file():
-        beside = path.with_name("metadata.yaml")
-        if path == beside:
+        if path.name == _ROS2_METADATA:
             return [path.parent]
-        if path.suffix in _ROS2_SUFFIXES and beside.is_file() and len(_storage_files(path.parent)) == 1:
+        if path.suffix in _ROS2_SUFFIXES and _has_metadata(path.parent) and len(_storage_files(path.parent)) == 1:
             return [path.parent]
         return [path] if path.name.lower().endswith((".bag", ".bag.active", *_ROS2_SUFFIXES)) else []
-    if (path / "metadata.yaml").is_file() and _storage_files(path):
+    if _has_metadata(path) and _storage_files(path):
         return [path]
     if len(lone := _storage_files(path)) == 1:
         return lone
-    bags = [bag for bag in sorted(path.glob("*.bag")) if not bag.name.startswith(".")]
+    bags = [path / name for name in matching(path, "*.bag")]
     return _split_set(bags) if len(bags) > 1 else bags
 
 
 def files_of(part: Path) -> list[Path]:
-    return [part / "metadata.yaml", *_storage_files(part)] if part.is_dir() else [part]
+    return [part / _ROS2_METADATA, *_storage_files(part)] if part.is_dir() else [part]
+
+
+def _has_metadata(folder: Path) -> bool:
+    return bool(present(folder, _ROS2_METADATA))
 
 
 def _storage_files(folder: Path) -> list[Path]:
-    return sorted(path for path in folder.iterdir() if set(path.suffixes) & set(_ROS2_SUFFIXES))
+    """Also those that are compressed as a whole, such as `.db3.zstd`."""
+    patterns = (f"*{suffix}{more}" for suffix in _ROS2_SUFFIXES for more in ("", ".*"))
+    return [folder / name for name in matching(folder, *patterns)]
 
 
 def _split_set(bags: list[Path]) -> list[Path]:

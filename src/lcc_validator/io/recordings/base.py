@@ -16,12 +16,12 @@ from lcc_validator.errors import InputError
 from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.pairing import Message, Pair
 from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.frames.repeats import CAMERA, LIDAR
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import T_BODY_OPTICAL
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.loader import load_intrinsics
-from lcc_validator.io.calibrations.records import Loaded
-from lcc_validator.io.document import full_path
+from lcc_validator.io.calibrations.records import Loaded, time_offset_note
 
 T = TypeVar("T")
 
@@ -44,6 +44,8 @@ class Selection:
     camera: str = ""
     """Which camera, where a calibration file or a KITTI drive has several."""
     right_image_topic: str = ""
+    use_file_time_offset: bool = True
+    """Whether a `time_offset` setting of zero gives way to the calibration's own."""
 
     def __post_init__(self) -> None:
         if not (0 <= self.start_s < math.inf and self.duration_s > 0 and self.every >= 1):
@@ -80,8 +82,12 @@ class Recording(ABC):
         """Whether the images are undistorted already: the argument for `Calibration.for_images`."""
         self.timed = True
         """False for a folder without times, whose stamps are all zero."""
+        self.time_offset_s = 0.0
+        """What was added to its image stamps: the setting, or else the calibration's own."""
         self.files: list[Path] = []
         """The input files behind the selection. `calibration` and `stereo` add theirs."""
+        self.calibration_source = ""
+        """Where `calibration` took it from: a file's full path, or `tf`."""
         self.notes: list[str] = []
         """Sentences for the user on what was chosen or noticed."""
         self.skipped: Counter[str] = Counter()
@@ -105,9 +111,20 @@ class Recording(ABC):
         """From the first selected pair to the last."""
         return self.pairs[-1].clouds[0].arrival - self.pairs[0].clouds[0].arrival
 
+    @property
+    def topics(self) -> dict[str, str]:
+        """Each sensor's."""
+        return {CAMERA: self.image_topic, LIDAR: self.cloud_topic}
+
+    @property
+    def fresh_pairs(self) -> list[RecordedPair]:
+        """The pairs in which neither sensor repeats itself. The first is always one."""
+        return [pair for pair in self.pairs if not pair.repeats]
+
     def spread(self, count: int) -> list[RecordedPair]:
-        """At most this many pairs, evenly spaced from the first to the last."""
-        return [self.pairs[round(place)] for place in np.linspace(0, len(self) - 1, min(count, len(self))).tolist()]
+        """At most this many fresh pairs, evenly spaced from the first to the last."""
+        pairs = self.fresh_pairs
+        return [pairs[round(place)] for place in np.linspace(0, len(pairs) - 1, min(count, len(pairs))).tolist()]
 
     def frame(self, pair: RecordedPair, *, stereo: bool = False) -> Frame | None:
         """Decode a pair, on any thread. One that is damaged is counted in `skipped` and gives None."""
@@ -148,15 +165,17 @@ class Recording(ABC):
         """The selection's calibration, else the recording's own, as stored: `for_images` is still to be applied."""
         loaded = self._load_calibration()
         self._used(*loaded.files)
-        if loaded.origin not in self.notes:
-            self.notes.append(loaded.origin)
-        return loaded.calibration
+        self.calibration_source = loaded.source
+        own_s = loaded.calibration.time_offset_s
+        notes = [loaded.origin, *([self._time_offset_note(own_s)] if own_s else [])]
+        self.notes += [note for note in notes if note not in self.notes]
+        return loaded.calibration.under_time_offset(self.time_offset_s)
 
     def camera_alone(self) -> Calibration:
         """For want of an extrinsic: the camera, looking forward from the LiDAR's origin."""
         file = self.selection.intrinsics_file or self.selection.calibration_file
         intrinsics = load_intrinsics(file, self.selection.camera) if file else self._published_intrinsics()
-        self._used(*([full_path(file)] if file else []))
+        self._used(*intrinsics.files)
         self.notes.append(f"no extrinsic is given, so the mounting is searched for; the camera is {intrinsics.origin}")
         return intrinsics.with_extrinsic(T_BODY_OPTICAL.T)
 
@@ -181,6 +200,11 @@ class Recording(ABC):
 
     @abstractmethod
     def _load_calibration(self) -> Loaded: ...
+
+    def _time_offset_note(self, own_s: float) -> str:
+        if all(pair.stamp is None for pair in self.pairs):
+            return f"the calibration's time offset of {own_s:+g} s is not used, as the pairs are not made by stamp"
+        return time_offset_note(own_s, self.time_offset_s)
 
     def _used(self, *paths: Path) -> None:
         self.files = list(dict.fromkeys([*self.files, *paths]))

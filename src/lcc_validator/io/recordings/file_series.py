@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import filecmp
 import math
 import re
 from dataclasses import dataclass, replace
@@ -14,7 +15,9 @@ import numpy as np
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.pairing import Message, Pairer
 from lcc_validator.frames.records import Cloud
+from lcc_validator.frames.repeats import Versions
 from lcc_validator.io.cloud_files import CLOUD_SUFFIXES, read_cloud
+from lcc_validator.io.lookups import matching
 from lcc_validator.io.pictures import IMAGE_SUFFIXES, read_image
 from lcc_validator.io.recordings.base import RecordedPair, Recording
 from lcc_validator.settings import Settings
@@ -45,12 +48,19 @@ def files_by_name(folder: Path, suffixes: Collection[str]) -> dict[str, Path]:
     """The folder's files of these kinds by their name without suffix, in natural order."""
     found: dict[str, Path] = {}
     with blaming(folder):
-        for path in sorted(folder.iterdir()):
-            if path.suffix.lower() in suffixes and not path.name.startswith("."):
-                name = re.sub(r"\.pcd$", "", path.stem)
-                if found.setdefault(name, path) != path:
-                    raise InputError(f"{found[name].name} and {path.name} share a name; keep one of them")
+        for path in map(folder.joinpath, matching(folder, *(f"*{suffix}" for suffix in suffixes))):
+            name = re.sub(r"\.pcd$", "", path.stem)
+            if found.setdefault(name, path) != path:
+                raise InputError(f"{found[name].name} and {path.name} share a name; keep one of them")
     return {name: found[name] for name in sorted(found, key=natural_order)}
+
+
+def _same_content(one: Path, other: Path) -> bool:
+    """It stops at the sizes, or else at the first difference."""
+    try:
+        return filecmp.cmp(one, other, shallow=False)
+    except OSError:  # The file is counted as damaged if it gets used.
+        return False
 
 
 class FileSeries(Recording):
@@ -62,19 +72,21 @@ class FileSeries(Recording):
 
     def _index(self, entries: Sequence[Entry], settings: Settings) -> None:
         entries = self._in_window(entries)
-        self.clouds = [self._cloud_message(entry) for entry in entries]
+        images, clouds = Versions(_same_content), Versions(_same_content)
+        self.clouds = [self._cloud_message(entry, clouds.of(entry.cloud)) for entry in entries]
         # Pairing by arrival keeps the given pairs together, and accumulates as the node does.
         pairer = Pairer(replace(settings, sync_mode="latest_pair"))
         for index, (entry, cloud) in enumerate(zip(entries, self.clouds)):
             pairer.add_cloud(cloud)
             if entry.image is not None:
-                image = Message(cloud.stamp, cloud.arrival, partial(read_image, entry.image), header=entry.image)
-                (pair,) = pairer.add_image(image)
-                image, stamp = replace(image, stamp=entry.image_stamp), self._exposure(entry, settings)
-                right_image = partial(read_image, entry.right_image) if entry.right_image else None
-                self.pairs.append(
-                    RecordedPair(image, pair.clouds, stamp, pair.max_points, entry.name, index, right_image)
+                read, version = partial(read_image, entry.image), images.of(entry.image)
+                (pair,) = pairer.add_image(
+                    Message(cloud.stamp, cloud.arrival, read, header=entry.image, version=version)
                 )
+                image, exposure = replace(pair.image, stamp=entry.image_stamp), self._exposure(entry, settings)
+                right_image = partial(read_image, entry.right_image) if entry.right_image else None
+                fields = vars(replace(pair, image=image, stamp=exposure))
+                self.pairs.append(RecordedPair(**fields, name=entry.name, cloud_index=index, right_image=right_image))
         self.pairs = self.pairs[:: self.selection.every]
         if not self.pairs:
             raise InputError(f"{self.path}: no pair lies between --start and the end of --duration")
@@ -93,9 +105,9 @@ class FileSeries(Recording):
         elapsed_s = np.round([entry.cloud_stamp - entries[0].cloud_stamp for entry in entries], 6)
         return [entry for entry, at_s in zip(entries, elapsed_s) if start_s <= at_s < round(start_s + duration_s, 6)]
 
-    def _cloud_message(self, entry: Entry) -> Message[Cloud]:
+    def _cloud_message(self, entry: Entry, version: int) -> Message[Cloud]:
         read = partial(self._read_cloud, entry)
-        return Message(entry.cloud_stamp, entry.cloud_stamp, read, header=entry.cloud)
+        return Message(entry.cloud_stamp, entry.cloud_stamp, read, header=entry.cloud, version=version)
 
     def _read_cloud(self, entry: Entry) -> Cloud:
         return read_cloud(entry.cloud, entry.cloud_stamp if self.timed else None)

@@ -14,10 +14,13 @@ from lcc_validator.io.calibration_file import read_stereo
 from lcc_validator.io.calibrations.loader import MissingExtrinsic, load_calibration
 from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.cloud_files import CLOUD_SUFFIXES
+from lcc_validator.io.lookups import present
 from lcc_validator.io.pictures import IMAGE_SUFFIXES
 from lcc_validator.io.recordings.base import Selection
 from lcc_validator.io.recordings.file_series import Entry, FileSeries, files_by_name, natural_order
 from lcc_validator.settings import Settings
+
+OWN_CALIBRATION = "calibration.yaml"
 
 _TITLE = r"\W*(image|cam|cloud|lidar)\w*\W+(image|cam|cloud|lidar)\w*\W*"
 # A stamp past the year 2286 is in milliseconds or finer.
@@ -31,7 +34,7 @@ class Folder(FileSeries):
         super().__init__(path, selection)
         self.image_topic, self.cloud_topic = "images", "clouds"
         self.rectified = settings.images_rectified(self.image_topic)
-        self.timed = (path / "times.txt").exists()
+        self.timed = bool(present(path, "times.txt"))
         self._index(self._entries(), settings)
 
     def stereo(self) -> tuple[Camera, np.ndarray] | None:
@@ -42,16 +45,18 @@ class Folder(FileSeries):
         return right.camera, right.T_camera_lidar
 
     def _load_calibration(self) -> Loaded:
-        selection, own = self.selection, self.path / "calibration.yaml"
-        if not selection.calibration_file and not own.exists():
+        selection = self.selection
+        if not selection.calibration_file and not present(self.path, OWN_CALIBRATION):
             raise MissingExtrinsic(f"{self.path}: there is no calibration.yaml; name a file with --calibration")
-        file = selection.calibration_file or own
+        file = selection.calibration_file or self.path / OWN_CALIBRATION
         return load_calibration(file, intrinsics=selection.intrinsics_file, camera=selection.camera)
 
     def _entries(self) -> list[Entry]:
         images = files_by_name(self.path / "images", IMAGE_SUFFIXES)
         clouds = files_by_name(self.path / "clouds", CLOUD_SUFFIXES)
-        has_stereo = (self.path / "right_images").is_dir() and (self.path / "stereo.yaml").exists()
+        has_stereo = (
+            len(present(self.path, "right_images", "stereo.yaml")) == 2 and (self.path / "right_images").is_dir()
+        )
         right_images = files_by_name(self.path / "right_images", IMAGE_SUFFIXES) if has_stereo else {}
         if not images.keys() & clouds.keys():
             firsts = " and ".join(next((path.name for path in kind.values()), "nothing") for kind in (images, clouds))

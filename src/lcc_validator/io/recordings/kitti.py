@@ -17,6 +17,7 @@ from lcc_validator.geometry.pose import inverted
 from lcc_validator.io.calibrations.loader import load_calibration
 from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.cloud_files import CLOUD_SUFFIXES
+from lcc_validator.io.lookups import present
 from lcc_validator.io.pictures import IMAGE_SUFFIXES
 from lcc_validator.io.recordings import kitti_tables
 from lcc_validator.io.recordings.base import Selection
@@ -57,16 +58,17 @@ class _Kitti(FileSeries):
         """The chosen camera's files and its right partner's, in folders named by `pattern`."""
         left, right = (self.path / pattern.format(n) for n in (self._camera, _RIGHT_CAMERA.get(self._camera)))
         if not left.is_dir():
-            present = ", ".join(sorted(folder.name for folder in self.path.glob("image_*"))) or "none"
-            raise InputError(f"{self.path}: there is no {pattern.format(self._camera)}; --camera can pick: {present}")
-        return files_by_name(left, IMAGE_SUFFIXES), files_by_name(right, IMAGE_SUFFIXES) if right.is_dir() else {}
+            folders = ", ".join(sorted(folder.name for folder in self.path.glob("image_*"))) or "none"
+            raise InputError(f"{self.path}: there is no {pattern.format(self._camera)}; --camera can pick: {folders}")
+        has_right = present(self.path, str(right.relative_to(self.path))) and right.is_dir()
+        return files_by_name(left, IMAGE_SUFFIXES), files_by_name(right, IMAGE_SUFFIXES) if has_right else {}
 
 
 class RawDrive(_Kitti):
     """A `_sync` drive is paired by frame number, an `_extract` drive by stamp."""
 
     def __init__(self, path: Path, settings: Settings, selection: Selection) -> None:
-        beside = (path / "calib_cam_to_cam.txt").exists()
+        beside = present(path, "calib_cam_to_cam.txt")
         super().__init__(path, settings, selection, path if beside else path.resolve().parent)
         self.image_topic, self.cloud_topic = f"image_0{self._camera}", "velodyne_points"
         images, right_images = self._images("image_0{}/data")
@@ -86,7 +88,8 @@ class RawDrive(_Kitti):
 
     def trajectory(self) -> Trajectory | None:
         folder, mount = self.path / "oxts" / "data", self._calibration_folder / "calib_imu_to_velo.txt"
-        files = files_by_name(folder, [".txt"]) if folder.is_dir() and mount.exists() else {}
+        has_poses = present(self.path, "oxts/data") and present(mount.parent, mount.name) and folder.is_dir()
+        files = files_by_name(folder, [".txt"]) if has_poses else {}
         stamps = self._stamps("oxts", files) if files else {}
         rising, first = np.unique(list(stamps.values()), return_index=True)
         if len(rising) < 2:
@@ -147,8 +150,8 @@ class OdometrySequence(_Kitti):
 
     def trajectory(self) -> Trajectory | None:
         folder = self.path.resolve()
-        candidates = (folder / "poses.txt", folder.parent.parent / "poses" / f"{folder.name}.txt")
-        path = next((path for path in candidates if path.exists()), None)
+        candidates = ((folder, "poses.txt"), (folder.parent.parent, f"poses/{folder.name}.txt"))
+        path = next((parent / name for parent, name in candidates if present(parent, name)), None)
         if path is None:
             return None
         self._used(path)

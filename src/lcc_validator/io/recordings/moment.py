@@ -25,7 +25,7 @@ class Moment(Recording):
         super().__init__(Path("the live stream"), Selection())
         self.clouds = [_held(cloud, cloud.stamp) for cloud in clouds]
         own = self.clouds[index]
-        self.pairs = [RecordedPair(_held(image, own.stamp), (own,), stamp, MAX_POINTS, "now", index)]
+        self.pairs = [RecordedPair(_held(image, own.stamp), (own,), stamp, MAX_POINTS, name="now", cloud_index=index)]
 
     def _load_calibration(self) -> Loaded:
         raise InputError("a live frame holds no calibration")

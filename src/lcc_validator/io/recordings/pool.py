@@ -23,6 +23,7 @@ class Pool(Recording):
         self._parts = first, *_ = parts
         super().__init__(first.path, first.selection)
         self.image_topic, self.cloud_topic, self.rectified = first.image_topic, first.cloud_topic, first.rectified
+        self.time_offset_s = first.time_offset_s
         self.timed = any(part.timed for part in parts)
         self.notes.append(f"pooled with {', '.join(str(part.path) for part in parts[1:])}")
         for number, part in enumerate(parts, 1):

@@ -1,0 +1,86 @@
+"""Noticing a sensor that sends the same data again under new stamps, as a driver does when its device hangs."""
+
+from __future__ import annotations
+
+from typing import Callable, Generic, NamedTuple, Sequence, TypeVar
+
+import numpy as np
+
+from lcc_validator.frames.records import Frame
+
+T = TypeVar("T")
+
+CAMERA, LIDAR = "camera", "lidar"
+FROZEN_S = 0.5
+"""Drivers that publish faster than their device measures repeat for less than this, down to a device of 2 Hz."""
+
+# A single repeat is a hiccup, however slow the sensor.
+_FROZEN_REPEATS = 2
+# Noise shows in any sample, so the whole is compared only if values this far apart agree. A prime suits any layout.
+_SAMPLE_STEP = 1009
+
+
+def same_values(one: np.ndarray, other: np.ndarray) -> bool:
+    """Whether two arrays hold the same bytes, so that a NaN equals itself."""
+    if one.shape != other.shape or one.flat[::_SAMPLE_STEP].tobytes() != other.flat[::_SAMPLE_STEP].tobytes():
+        return False
+    return np.array_equal(np.ascontiguousarray(one).view(np.uint8), np.ascontiguousarray(other).view(np.uint8))
+
+
+class Versions(Generic[T]):
+    """Numbers one sensor's data in their order, so that a repeat keeps the number of what it repeats."""
+
+    def __init__(self, same: Callable[[T, T], bool]) -> None:
+        self._same, self._number = same, 0
+        self._last: T | None = None
+
+    def of(self, data: T) -> int:
+        last, self._last = self._last, data
+        self._number += last is None or not self._same(last, data)
+        return self._number
+
+
+class Repeat(NamedTuple):
+    """A sensor's data in a frame are those of the frames before it."""
+
+    sensor: str
+    since_s: float
+    """When these data first came."""
+    span_s: float
+    frames: int
+    """How many frames have repeated them, this one included."""
+
+    def frozen(self, least_span_s: float = FROZEN_S) -> bool:
+        return self.frames >= _FROZEN_REPEATS and self.span_s >= least_span_s
+
+
+class RepeatCounter:
+    """Follows one sensor from frame to frame."""
+
+    def __init__(self, sensor: str) -> None:
+        self._version: int | None = None
+        self._run = Repeat(sensor, 0.0, 0.0, 0)
+
+    def add(self, version: int | None, time_s: float) -> tuple[Repeat, ...]:
+        """Take the next frame's data, and give nothing if they are new or their version is unknown."""
+        run, repeated, self._version = self._run, version is not None and version == self._version, version
+        if repeated:
+            self._run = run._replace(span_s=time_s - run.since_s, frames=run.frames + 1)
+        else:
+            self._run = Repeat(run.sensor, time_s, 0.0, 0)
+        return self.current
+
+    @property
+    def current(self) -> tuple[Repeat, ...]:
+        """What `add` gave last."""
+        return (self._run,) if self._run.frames else ()
+
+
+def repeats_in(frames: Sequence[Frame]) -> list[tuple[Repeat, ...]]:
+    """For each of these decoded frames, the sensors that repeat the frame before."""
+    images, clouds = Versions(same_values), Versions(same_values)
+    camera, lidar = RepeatCounter(CAMERA), RepeatCounter(LIDAR)
+    return [
+        camera.add(images.of(frame.image), frame.cloud.stamp) + lidar.add(clouds.of(frame.cloud.xyz), frame.cloud.stamp)
+        for frame in frames
+    ]
