@@ -193,8 +193,8 @@ def test_clamped_and_refused_changes_are_logged(node, name, value, outcome, line
     node.says(line)
 
 
-def test_a_paused_bags_last_frame_follows_the_sliders(node, scene):
-    stamp = node.show(scene)[1]["timestamp"]
+def test_a_paused_bags_last_frame_follows_the_sliders(node, rig):
+    stamp = node.show(rig.frame(0.1))[1]["timestamp"]
     node.configure(nudge_yaw=2.0)
     assert node.answer(stamp)[1]["nudge"]["yaw"] == 2.0
     assert node.status("nudged: yaw +2 deg").level == 1

@@ -35,6 +35,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A name that the terminal cannot spell must not end a run.
         sys.stdout.reconfigure(errors="backslashreplace")
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # On our thin matrices more threads only spin.
+    # What fails in OpenCV gets one line of ours. It and FFmpeg would add one for each frame that a full disk refuses.
+    os.environ.setdefault("OPENCV_LOG_LEVEL", "SILENT")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
 
     def run() -> int:
         args = _parse(sys.argv[1:] if argv is None else argv)

@@ -45,7 +45,7 @@ def _judge(result: Path | None) -> int:
     if subprocess.run(["rosbag", "play", "-q", "-d", "0.3", "-r", speed, rospy.get_param("~bag")]).returncode:
         return 1
     time.sleep(_SETTLE_S)
-    if not rospy.ServiceProxy("validator_node/check", Trigger)().success:
+    if rospy.is_shutdown() or not rospy.ServiceProxy("validator_node/check", Trigger)().success:
         return 1
     while not any(report["requested"] for report in list(reports)) and not rospy.is_shutdown():
         time.sleep(0.01)

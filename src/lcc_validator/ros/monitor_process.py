@@ -5,7 +5,6 @@ from __future__ import annotations
 import io
 import os
 import pickle
-import signal
 import socket
 import subprocess
 import sys
@@ -34,6 +33,8 @@ from lcc_validator.verdict.refinement import Refinement
 _NICENESS = 15
 _REPLAYED_FRAMES = 6
 _ANSWER_S = 120.0
+# Before the slow imports. Ctrl-C reaches the solver too, but it is for the node to end it.
+_IGNORE_CTRL_C = "import signal; signal.signal(signal.SIGINT, signal.SIG_IGN)"
 
 
 class Solver:
@@ -86,7 +87,7 @@ class SolverProcess:
         with ours:  # The stream keeps it open.
             self._stream = ours.makefile("rwb")
         one_thread = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        command = [sys.executable, "-c", f"from {__name__} import serve; serve({theirs.fileno()})"]
+        command = [sys.executable, "-c", f"{_IGNORE_CTRL_C}; from {__name__} import serve; serve({theirs.fileno()})"]
         # In the root folder no file of the user's can shadow a module.
         self._process = subprocess.Popen(
             ["nice", f"-n{_NICENESS}", *command],
@@ -122,7 +123,6 @@ class SolverProcess:
 
 def serve(descriptor: int) -> None:
     """Answer requests until the node hangs up."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with_the_node, daemon=True).start()
     cv2.setNumThreads(0)
     # Being nice is not enough: the kernel would still crowd the overlay's two threads onto the other core.
