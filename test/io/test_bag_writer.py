@@ -69,6 +69,7 @@ def test_odometry_is_true_and_covers_just_the_frames(written):
 def test_missing_and_repeated_stamps_rise(tmp_path):
     lap = [replace(BARE, stamp=stamp + 0.01, cloud=replace(BARE.cloud, stamp=stamp)) for stamp in (50.0, 50.2)]
     for frames, steps, lag_s in (([BARE] * 3, [0.1, 0.1], 0), (lap * 2, [0.2, 0.1, 0.2], 0.01)):
+        (tmp_path / "a.bag").unlink(missing_ok=True)
         write_bag(tmp_path / "a.bag", frames)
         images, clouds = (
             np.array([message.header.stamp for message in read(tmp_path / "a.bag", topic, raw=True)])
