@@ -27,6 +27,7 @@ from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.bag_writer import write_bag
+from lcc_validator.io.outputs import UNMARKED, Outputs
 from lcc_validator.io.recording import open_recording
 from lcc_validator.sim.rig import EPOCH_S, Rig
 from support.bumps import bumped
@@ -61,6 +62,14 @@ def with_bumps(frames: Iterator[Frame], calibration: Calibration, period_s: floa
         )
 
 
+def keep_bag(bag: Path, frames: Iterator[Frame], calibration: Calibration) -> None:
+    """Whole or not at all, since later runs use it again."""
+    with Outputs() as outputs:
+        outputs.claim(bag, UNMARKED)
+        with outputs.scratch_for(bag) as scratch:
+            write_bag(scratch, frames, calibration)
+
+
 def bump_bag(source: str, folder: Path) -> Path:
     bag = folder / f"bumps_{Path(source).name}.bag"
     if bag.exists():
@@ -68,18 +77,18 @@ def bump_bag(source: str, folder: Path) -> Path:
     if source in RIGS:
         rig = RIGS[source]
         frames = cycle(rig.frames(20)) if rig.motion == "standing" else rig.frames(10_000)
-        write_bag(bag, with_bumps(frames, rig.calibration, 0.1), rig.calibration)
+        keep_bag(bag, with_bumps(frames, rig.calibration, 0.1), rig.calibration)
     else:
         with open_recording(source) as recording:
             calibration, period_s = recording.calibration(), recording.duration_s / (len(recording) - 1)
-            write_bag(bag, with_bumps(cycle(recording.frames()), calibration, period_s), calibration)
+            keep_bag(bag, with_bumps(cycle(recording.frames()), calibration, period_s), calibration)
     return bag
 
 
 def calm_bag(folder: Path, minutes: float) -> Path:
     bag, rig = folder / f"calm_{minutes:g}.bag", Rig(motion="stop_and_go", seed=23, size=(640, 360))
     if not bag.exists():
-        write_bag(bag, rig.frames(round(minutes * 300), period_s=0.2), rig.calibration)
+        keep_bag(bag, rig.frames(round(minutes * 300), period_s=0.2), rig.calibration)
     return bag
 
 

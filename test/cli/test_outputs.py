@@ -164,6 +164,13 @@ def test_a_forgotten_name_costs_no_bag(command, capsys):
     assert_refused(command, "a.bag", capsys)
 
 
+def test_a_camera_file_that_is_not_read_is_no_input():
+    assert lcc("convert set/calibration.yaml --to fast_livo2 -o both.txt") == 0
+    extrinsic, _, camera = Path("both.txt").read_bytes().partition(b"# For the camera file.")
+    put("avia.yaml", extrinsic), put("camera_pinhole.yaml", camera)
+    assert [lcc("convert avia.yaml --to camera_info -o camera_info.yaml") for _ in range(2)] == [0, 0]
+
+
 def test_a_robots_description_is_not_replaced_by_one_joint(capsys):
     command = "convert set/calibration.yaml --to urdf -o robot.urdf"
     assert lcc(command) == 0

@@ -269,9 +269,7 @@ def test_validate_bag_and_the_launch_files_keep_a_foreign_file(run, frames, tmp_
 def test_validate_bag_takes_its_master_and_its_scratch_folder_along_on_sigterm(run, frames, tmp_path):
     write_bag(tmp_path / "drive.bag", frames, RIG.calibration)
     (tmp_path / "scratch").mkdir()
-    command = run(
-        "rosrun", "lcc_validator", "validate_bag", "drive.bag", "rate:=0.1", TMPDIR=str(tmp_path / "scratch")
-    )
+    command = run("rosrun", "lcc_validator", "validate_bag", "drive.bag", "rate:=0.1", TMPDIR=str(tmp_path / "scratch"))
     command.says("taken as raw")
     (roslaunch,) = children(command.popen.pid)
     started = children(roslaunch)

@@ -124,18 +124,16 @@ def _joined(contents: Contents, donor: Contents, how: str = "") -> Contents:
 def _with_neighbour(contents: Contents, kind: Format, camera: str) -> Contents:
     """Add the intrinsics from the same folder, if one file there is the obvious one."""
     folder = contents.files[0].parent
-    neighbours = {folder / name: _kind_of(folder / name) for name in _camera_files_in(folder)}
+    own_kind = _camera_files_in(folder, kind.companion.name) if kind.companion else []
+    names = own_kind or _camera_files_in(folder, camera_files.CAMERA_INFO.name, camera_files.KALIBR.name)
+    candidates = [folder / name for name in names]
     # An edit to one that is passed over could have it chosen, so all are inputs.
-    contents = replace(contents, files=(*contents.files, *neighbours))
-    candidates = [path for path, found in neighbours.items() if found is kind.companion]
-    if not candidates:
-        general = (camera_files.CAMERA_INFO, camera_files.KALIBR)
-        candidates = [path for path, found in neighbours.items() if found in general]
-    elif contents.camera_name:
+    contents = replace(contents, files=(*contents.files, *candidates))
+    if own_kind and contents.camera_name:
         candidates = [path for path in candidates if _camera_name(path) == contents.camera_name]
     if len(candidates) > 1:
-        names = ", ".join(path.name for path in candidates)
-        return replace(contents, remark=f"{contents.remark}; several camera files lie beside it ({names})")
+        several = ", ".join(path.name for path in candidates)
+        return replace(contents, remark=f"{contents.remark}; several camera files lie beside it ({several})")
     if not candidates:
         return contents
     try:
@@ -145,20 +143,21 @@ def _with_neighbour(contents: Contents, kind: Format, camera: str) -> Contents:
 
 
 @lookup("camera files")
-def _camera_files_in(folder: Path) -> list[str]:
+def _camera_files_in(folder: Path, *formats: str) -> list[str]:
+    """Reports store the names of these formats with the answer, so those must stay as they are."""
     with suppress(OSError):
         paths = (path for path in folder.iterdir() if path.suffix.lower() in (".yaml", ".yml", ".json"))
         paths_seen = sorted(islice(paths, _MAX_NEIGHBOURS + 1))
         if len(paths_seen) <= _MAX_NEIGHBOURS:
-            return [path.name for path in paths_seen if _kind_of(path) in camera_files.FORMATS]
+            return [path.name for path in paths_seen if _format_of(path) in formats]
     return []
 
 
-def _kind_of(path: Path) -> Format | None:
+def _format_of(path: Path) -> str:
     with suppress(InputError, OSError):
         if path.is_file() and path.stat().st_size <= _MAX_NEIGHBOUR_BYTES:
-            return _identify(path, "")[0]
-    return None
+            return _identify(path, "")[0].name
+    return ""
 
 
 def _camera_name(path: Path) -> str:
