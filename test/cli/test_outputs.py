@@ -165,7 +165,8 @@ def test_a_forgotten_name_costs_no_bag(command, capsys):
 
 
 def test_a_camera_file_that_is_not_read_is_no_input():
-    assert lcc("convert set/calibration.yaml --to fast_livo2 -o both.txt") == 0
+    write_set(Path("pinhole"), 1)
+    assert lcc("convert pinhole/calibration.yaml --to fast_livo2 -o both.txt") == 0
     extrinsic, _, camera = Path("both.txt").read_bytes().partition(b"# For the camera file.")
     put("avia.yaml", extrinsic), put("camera_pinhole.yaml", camera)
     assert [lcc("convert avia.yaml --to camera_info -o camera_info.yaml") for _ in range(2)] == [0, 0]

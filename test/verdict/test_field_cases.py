@@ -66,9 +66,9 @@ def test_a_rig_that_stands_and_then_turns_is_not_failed_for_it(tmp_path):
     frames = list(rig.frames(8))
     for name, times in (("with point times", True), ("without", False)):
         clouds = [frame.cloud if times else replace(frame.cloud, time_s=None) for frame in frames]
-        write_bag(tmp_path / "a.bag", [replace(frame, cloud=cloud) for frame, cloud in zip(frames, clouds)])
+        write_bag(tmp_path / f"{name}.bag", [replace(frame, cloud=cloud) for frame, cloud in zip(frames, clouds)])
 
-        result = check(tmp_path / "a.bag", rig.calibration)
+        result = check(tmp_path / f"{name}.bag", rig.calibration)
 
         assert result.verdict in ("pass", "inconclusive") and statuses(result)[:3] == ["pass"] * 3, name
 

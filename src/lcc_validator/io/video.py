@@ -36,9 +36,12 @@ class Video:
 
     def finish(self) -> None:
         """Close the file and check it, since OpenCV's writer reports no failure, not even a full disk."""
-        if self._writer is not None:
+        reader = cv2.CAP_ANY
+        if self._writer is not None and self._writer.isOpened():
+            # Or OpenCV would try its other readers on a cut file, and those print what they find.
+            reader = cv2.CAP_FFMPEG if self._writer.getBackendName() == "FFMPEG" else reader
             self._writer.release()
-        written = cv2.VideoCapture(str(self._path))
+        written = cv2.VideoCapture(str(self._path), reader)
         count = written.get(cv2.CAP_PROP_FRAME_COUNT)
         written.release()
         if count < self._count:
