@@ -14,6 +14,7 @@ import pytest
 
 from lcc_validator.cli.main import main
 from lcc_validator.io.bag_writer import write_bag
+from support.batches import start
 from support.results import BLANK, write_blank
 
 CAMERA = "camera_info.yaml"
@@ -89,7 +90,8 @@ def test_verify_names_what_was_added(data, change, named, capsys):
     Path("fleet.csv").write_text("recording\n*.bag\n")
     assert lcc(f"check {data} --report out --json beside.json") == 4
     Path("set/images/notes.txt").touch(), Path("notes.yaml").write_text("a: 1\n")
-    assert lcc("verify out") == 0
+    # In a process of its own, where no check has imported the readers.
+    assert start("-m", "lcc_validator", "verify", "out").wait() == 0
     change()
     assert lcc("verify out") == 1 and f"added input: {Path(named).absolute()}\n" in capsys.readouterr().out
     assert lcc("verify out --no-inputs") == 0

@@ -77,6 +77,7 @@ def _refine_each(targets: Sequence[Path], json_file: Path | None, args: argparse
                 summary.protect(inputs)
                 codes.append(_concluded(refinement, target))
                 records.append(_record(path, refinement))
+                del refinement  # It holds every frame's maps, and would while the next recording's are made.
         if json_file:
             summary.write(json_file, json_bytes(records))
     return max(codes, key=_BEST_TO_WORST.index)

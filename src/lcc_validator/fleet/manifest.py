@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import difflib
-import glob
 import io
 import os
 import re
@@ -18,7 +17,7 @@ import yaml
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.fleet.job import Job
 from lcc_validator.io.document import full_path
-from lcc_validator.io.lookups import lookup
+from lcc_validator.io.lookups import globbed
 from lcc_validator.report.evidence import iso_time
 
 MAX_BYTES = 2_000_000
@@ -230,12 +229,4 @@ def _matches(text: str, base: Path) -> list[Path]:
     path = _path(text, base)
     if os.path.lexists(path):
         return [path]
-    return [base / name for name in _globbed(base, text)] or [path]
-
-
-@lookup("pattern")
-def _globbed(base: Path, text: str) -> list[str]:
-    """From `base` where they lie below it, so that they stay the same if it is moved."""
-    pattern = _path(text, Path(glob.escape(str(base))))
-    paths = sorted(map(Path, glob.glob(str(pattern), recursive=True)))  # noqa: PTH207
-    return [str(path.relative_to(base) if base in path.parents else path) for path in paths]
+    return [base / name for name in globbed(base, text.replace("\\", "/"))] or [path]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import count
 from typing import Callable, Generic, NamedTuple, Sequence, TypeVar
 
 import numpy as np
@@ -18,6 +19,8 @@ FROZEN_S = 0.5
 _FROZEN_REPEATS = 2
 # Noise shows in any sample, so the whole is compared only if values this far apart agree. A prime suits any layout.
 _SAMPLE_STEP = 1009
+# One series for all sensors and recordings, or where two pooled recordings meet, their numbers could.
+_NUMBERS = count()
 
 
 def same_values(one: np.ndarray, other: np.ndarray) -> bool:
@@ -36,7 +39,8 @@ class Versions(Generic[T]):
 
     def of(self, data: T) -> int:
         last, self._last = self._last, data
-        self._number += last is None or not self._same(last, data)
+        if last is None or not self._same(last, data):
+            self._number = next(_NUMBERS)
         return self._number
 
 

@@ -7,6 +7,7 @@ question and answer are noted, and can be put again later.
 
 from __future__ import annotations
 
+import glob
 import os
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -54,7 +55,7 @@ def noting() -> Iterator[Lookups]:
 
 
 def lookup(name: str) -> Callable[[Search], Search]:
-    """Mark a search, so that each call is noted under this name."""
+    """Mark a search, so that each call is noted under this name. `io.recording` must import it, for `lcc verify`."""
 
     def marked(search: Search) -> Search:
         _SEARCHES[name] = search
@@ -82,6 +83,14 @@ def matching(folder: Path, *patterns: str) -> list[str]:
     """The sorted names that match one of these lower-case patterns in any case, without hidden files."""
     names = (name for name in os.listdir(folder) if not name.startswith("."))  # noqa: PTH208
     return sorted(name for name in names if any(fnmatchcase(name.lower(), pattern) for pattern in patterns))
+
+
+@lookup("pattern")
+def globbed(folder: Path, pattern: str) -> list[str]:
+    """The sorted paths that match, from the folder where they lie below it, so that they stay the same if it moves."""
+    whole = Path(glob.escape(str(folder)), os.path.expanduser(pattern))  # noqa: PTH111 (pathlib raises on an unknown ~user)
+    paths = sorted(map(Path, glob.glob(str(whole), recursive=True)))  # noqa: PTH207
+    return [str(path.relative_to(folder) if folder in path.parents else path) for path in paths]
 
 
 def as_json(question: Lookup, found: list[str]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ import lcc_validator as lcc
 from lcc_validator.cli.main import main
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.folder_writer import write_folder
+from lcc_validator.io.recording import open_pooled
 from lcc_validator.sim.rig import Rig
 from support import bags
 from support.messages import LIVOX_PACKAGES, Messages
@@ -83,6 +84,11 @@ def test_a_noise_free_simulator_that_stands_still_is_told_what_to_do(tmp_path):
     assert result.verdict == "inconclusive" and "pass" in statuses(result)
     assert [finding["sensor"] for finding in freezes(result)] == ["camera", "lidar"]
     assert all("give it noise or move the rig" in finding["message"] for finding in freezes(result))
+
+
+def test_a_pooled_recording_does_not_repeat_the_one_before(tmp_path):
+    with open_pooled([bags.write_set(tmp_path / name, 1) for name in "ab"]) as pool:
+        assert not pool.clouds[1].repeats(pool.clouds[0])
 
 
 def tiny_bag(folder, image_numbers, cloud_numbers, ros=1, driver="velodyne"):
