@@ -19,8 +19,8 @@ from lcc_validator.io.output_kinds import json_kind
 from lcc_validator.io.outputs import Outputs
 from lcc_validator.report.evidence import EVIDENCE, Bundle, json_bytes, making, sha256
 from lcc_validator.report.folder import claim_report, write_report
-from lcc_validator.report.pages import CANDIDATE, CORRECTED, PAGE, render
-from lcc_validator.report.result_file import RESULT, figure
+from lcc_validator.report.pages import CHECK_REPORT, PAGE, render
+from lcc_validator.report.result_file import figure
 from lcc_validator.verdict.falsification import KNOWN_BAD, Decision, decide, declared_error, known_bad
 from lcc_validator.verdict.result import FORMAT_VERSION
 
@@ -42,7 +42,7 @@ def run(args: argparse.Namespace) -> int:
         declared = declared_error(args.known_bad, job.settings)
     with files.claimed(named_inputs(args), json=_DECISION_JSON) as outputs:
         for folder in [files.report / name for name in _TRIALS] if files.report else ():
-            claim_report(outputs, folder, [PAGE, RESULT, CANDIDATE, CORRECTED])
+            claim_report(outputs, folder, CHECK_REPORT)
         decision, trials = _tried(job, declared, args, outputs)
         content = {"format_version": FORMAT_VERSION, **asdict(decision), "declared": declared}
         content.update({name: outcome.record for name, outcome in trials.items()})

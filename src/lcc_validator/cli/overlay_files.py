@@ -14,7 +14,7 @@ from lcc_validator.errors import blaming
 from lcc_validator.frames.records import Cloud
 from lcc_validator.io.cloud_files import CLOUD_SUFFIXES, cloud_bytes
 from lcc_validator.io.output_kinds import COMMENT_BY_SUFFIX, Seal, json_kind
-from lcc_validator.io.outputs import UNMARKED, Outputs, Refused, is_ours
+from lcc_validator.io.outputs import UNMARKED, Kind, Outputs, Refused, is_ours
 from lcc_validator.io.pictures import IMAGE_SUFFIXES, picture_bytes
 from lcc_validator.io.recording import Recording, holds_frames
 from lcc_validator.io.video import VIDEO_CODECS, Video
@@ -92,14 +92,14 @@ class _Series:
             present = [path for path in self._listing() if path.suffix.lower() in self.family]
         # Even under other names than the frames', ours would become part of that recording.
         for path in present if holds_frames(self.folder) and not force else ():
-            if not _is_ours(path):
+            if not is_ours(path, _kind(path)):
                 raise Refused(f"{path}: a recording's frame lies in that folder; choose another, or use --force")
         targets = [self._path(pair.name) for pair in recording.pairs]
         for path in targets:
-            outputs.claim(path, _seal(path).kind)
-            outputs.discard(path, _seal(path).kind)  # Its pair may prove to be damaged.
-        for path in filter(_is_ours, sorted({*present} - {*targets})):
-            outputs.discard(path, _seal(path).kind)
+            outputs.claim(path, _kind(path))
+            outputs.discard(path, _kind(path))  # Its pair may prove to be damaged.
+        for path in {*present} - {*targets}:
+            outputs.discard_if_ours(path, _kind(path))
 
     def write(self, outputs: Outputs, name: str, content: bytes) -> None:
         outputs.write(self._path(name), _seal(self._path(name)).on(content))
@@ -111,8 +111,8 @@ class _Series:
         return sorted(self.folder.iterdir()) if self.folder.is_dir() else ()
 
 
-def _is_ours(path: Path) -> bool:
-    return path.suffix in COMMENT_BY_SUFFIX and is_ours(path, _seal(path).kind)
+def _kind(path: Path) -> Kind:
+    return _seal(path).kind if path.suffix in COMMENT_BY_SUFFIX else UNMARKED
 
 
 def _seal(path: Path) -> Seal:

@@ -14,7 +14,7 @@ from lcc_validator.io.document import full_path
 from lcc_validator.io.outputs import Outputs
 from lcc_validator.report.evidence import json_bytes, program, sha256
 from lcc_validator.report.folder import claim_report, discard_report, evidence_in, write_report
-from lcc_validator.report.pages import CANDIDATE, CORRECTED, PAGE
+from lcc_validator.report.pages import CHECK_REPORT
 from lcc_validator.report.result_file import RESULT, Record, read_result
 from lcc_validator.report.verification import verify
 
@@ -58,14 +58,14 @@ class Store:
         """Stop before the work if one of these jobs' results could not be stored."""
         outputs = Outputs(self.inputs, force=self._force)  # It is never entered, so it changes nothing.
         for job in jobs:
-            self._claim(outputs, job)
+            claim_report(outputs, self.folder(job), CHECK_REPORT)
 
     def save(self, job: Job, outcome: Outcome) -> None:
         bundle, folder = outcome.bundle, self.folder(job)
         self.inputs.update(outcome.inputs)
         bundle = replace(bundle, facts={**bundle.facts, "resume": _resume(job, outcome.stamps)})
         with Outputs(outcome.inputs, force=self._force) as outputs:
-            self._claim(outputs, job)
+            claim_report(outputs, folder, CHECK_REPORT)
             write_report(outputs, folder, bundle.sealed(folder))
 
     def forget(self, job: Job) -> None:
@@ -73,9 +73,6 @@ class Store:
         with Outputs(job.named_files, force=self._force) as outputs:
             discard_report(outputs, self.folder(job))
             outputs.discard_if_empty(self.folder(job))
-
-    def _claim(self, outputs: Outputs, job: Job) -> None:
-        claim_report(outputs, self.folder(job), [PAGE, RESULT, CANDIDATE, CORRECTED])
 
 
 def cache_folder() -> Path:

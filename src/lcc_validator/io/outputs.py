@@ -119,7 +119,7 @@ class Outputs:
     def discard_if_ours(self, path: Path, kind: Kind) -> None:
         """As `discard`, but another's file is left alone, even by force."""
         if is_ours(path, kind):
-            self.discard(path, kind)
+            self._discarded[path] = _Claim(kind, Path(os.path.realpath(path)), _version(path))
 
     def discard_if_empty(self, folder: Path) -> None:
         self._discarded_folders.append(folder)

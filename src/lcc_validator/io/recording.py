@@ -51,7 +51,7 @@ def open_recording(path: Path | str, settings: Settings | None = None, selection
         if not kind and not parts:
             raise InputError(f"not a recording{_nearby(path)}; DATA is {KINDS}")
     file = selection.calibration_file or (path / OWN_CALIBRATION if kind is Folder else "")
-    if file and selection.use_file_time_offset and not settings.time_offset:
+    if selection.use_file_time_offset and not settings.time_offset:
         settings = replace(settings, time_offset=time_offset_of(file, selection.camera))
     recording = kind(path, settings, selection) if kind else Bag(path, parts, settings, selection)
     recording.time_offset_s = settings.time_offset

@@ -18,11 +18,13 @@ from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.recording import Recording
 from lcc_validator.report import pictures, plots
-from lcc_validator.report.result_file import Record, figure, gist
+from lcc_validator.report.result_file import RESULT, Record, figure, gist
 from lcc_validator.verdict.findings.diagnosis import corrected
 from lcc_validator.verdict.result import Result
 
 PAGE, CANDIDATE, CORRECTED = "index.html", "candidate.yaml", "corrected.yaml"
+CHECK_REPORT = (PAGE, RESULT, CANDIDATE, CORRECTED)
+"""The files that the report on one check may have, besides its evidence."""
 
 _TEMPLATES = Path(__file__).with_name("templates")
 _FRAMES_SHOWN = 3

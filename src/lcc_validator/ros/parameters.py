@@ -35,8 +35,7 @@ def parameters_at_launch() -> tuple[dict[str, str], Settings]:
         rospy.set_param(f"~{name}", names[name])
     values = {name: _read(item, given[name]) for name, item in PARAMETERS.items() if name in given}
     if "time_offset" not in values or values["time_offset"] == given.get(FILE_TIME_OFFSET):
-        file = names["calibration_file"]
-        values["time_offset"] = time_offset_of(file, names["camera"]) if file else 0.0
+        values["time_offset"] = time_offset_of(names["calibration_file"], names["camera"])
     if nudged := [name for name in NO_NUDGE if values.get(name)]:
         rospy.logwarn("%s is not applied: nudges start at zero, and save_calibration keeps one", ", ".join(nudged))
     settings, refusals = Settings().updated(clamped({**values, **NO_NUDGE}))

@@ -53,7 +53,7 @@ class Rig:
         except NotPublished:
             rospy.loginfo("waiting for CameraInfo or tf to complete the calibration")
             file, _, camera = _sources()
-            self._note_time_offset(time_offset_of(file, camera) if file else 0.0)
+            self._note_time_offset(time_offset_of(file, camera))
 
     def reload(self) -> str:
         """Read the calibration as the parameters and the robot give it now, and say where it is from."""

@@ -73,14 +73,13 @@ def _save(pictures: Iterator[np.ndarray | None], target: Path) -> None:
 
 
 def _show(pictures: Iterator[np.ndarray | None]) -> None:
-    window, opened = "", False
+    window = ""
     for picture in pictures:
         if picture is not None:
-            if not opened:
+            if not window:
                 window = _topic()
                 cv2.namedWindow(window, cv2.WINDOW_NORMAL | cv2.WINDOW_KEEPRATIO)
                 cv2.resizeWindow(window, _WINDOW_PX, _WINDOW_PX * picture.shape[0] // picture.shape[1])
-                opened = True
             cv2.imshow(window, picture)
-        if opened and (cv2.waitKey(1) == _ESCAPE or cv2.getWindowProperty(window, cv2.WND_PROP_VISIBLE) == 0):
+        if window and (cv2.waitKey(1) == _ESCAPE or cv2.getWindowProperty(window, cv2.WND_PROP_VISIBLE) == 0):
             return

@@ -43,16 +43,16 @@ class PublishedRig(ABC):
         """The file's calibration, with whichever half it lacks taken from CameraInfo or tf; without a file, both."""
         if not file:
             return self._from_tf(intrinsics_file, camera)
+        contents = loader.load_contents(file, intrinsics=intrinsics_file, camera=camera)
         try:
-            loaded = loader.load_calibration(file, intrinsics=intrinsics_file, camera=camera)
+            loaded = loader.calibration_of(contents)
         except loader.MissingExtrinsic:
-            loaded = self._from_tf(intrinsics_file or file, camera)
-            return replace(loaded, files=loader.load_contents(file, intrinsics=intrinsics_file, camera=camera).files)
+            return replace(self._from_tf(intrinsics_file or file, camera), files=contents.files)
         except loader.MissingIntrinsics as error:
             if self.camera_info(self.camera) is None:
                 raise NotPublished(f"{error} (no CameraInfo belongs to {self.camera.topic})") from error
             loaded = loader.load_calibration(file, intrinsics=self.intrinsics(self.camera), camera=camera)
-            return replace(loaded, files=loader.load_contents(file, camera=camera).files)
+            return replace(loaded, files=contents.files)
         return self._with_rectification(loaded) if rectified else loaded
 
     def intrinsics(self, camera: Sensor) -> Intrinsics:

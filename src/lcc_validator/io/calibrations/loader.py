@@ -36,7 +36,11 @@ def load_calibration(
     path: str | Path, *, intrinsics: str | Path | Intrinsics | None = None, camera: str = ""
 ) -> Loaded:
     """The calibration in any tool's file. `intrinsics` replaces the file's own; `camera` picks one of several."""
-    contents = load_contents(path, intrinsics=intrinsics, camera=camera)
+    return calibration_of(load_contents(path, intrinsics=intrinsics, camera=camera))
+
+
+def calibration_of(contents: Contents) -> Loaded:
+    """Both halves, or the reason why one is missing."""
     T_camera_lidar = extrinsic_of(contents)
     calibration = intrinsics_of(contents).with_extrinsic(T_camera_lidar, contents.time_offset_s)
     return Loaded(calibration, contents.remark, contents.files, str(contents.files[0]))
@@ -45,8 +49,7 @@ def load_calibration(
 def time_offset_of(path: str | Path, camera: str = "") -> float:
     """A file's time offset, which pairing needs before the rest can be loaded. Its faults are left for then."""
     with suppress(InputError, OSError):
-        file = _find(path)
-        if file.is_file():  # A pipe can be read only once.
+        if path and (file := _find(path)).is_file():  # A pipe can be read only once.
             return _read(file, camera)[1].time_offset_s
     return 0.0
 

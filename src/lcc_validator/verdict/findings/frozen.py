@@ -53,7 +53,7 @@ def frozen_in(frames: Sequence[tuple[float, Sequence[Repeat]]], topics: Mapping[
         frozen = [repeat for repeat in repeats if repeat.frozen(least_span_s)]
         if not frozen:
             continue
-        lasting = frozen[-1] is repeats[-1] and frozen[-1] in last_repeats
+        lasting = frozen[-1] in last_repeats
         at_s = max(frozen[-1].since_s - start_s, 0.0) if end_s > start_s else None
         message = (
             f"{_named(sensor, topics)} repeats the same {_DATA[sensor]} in {len(repeats)} of {len(frames)} frames"
