@@ -39,7 +39,8 @@ def test_a_folder_becomes_a_bag_with_or_without_a_calibration(tmp_path, capsys):
     assert "is an input" in capsys.readouterr().err
     assert main(["bag", "set", "a.bag", "--stereo"]) == 0
     assert counts("a.bag")["/right_camera/image_raw"] == 2
-    assert (tmp_path / "a.yaml").read_text().startswith((tmp_path / "set/calibration.yaml").read_text())
+    *lines, seal = (tmp_path / "a.yaml").read_text().splitlines(keepends=True)
+    assert "".join(lines) == (tmp_path / "set/calibration.yaml").read_text() and seal.startswith("# Written by lcc")
     (tmp_path / "set/calibration.yaml").unlink()
     assert main(["bag", "set", "b.bag", "--every", "2"]) == 0
     assert counts("b.bag") == {"/camera/image_raw": 1, "/cloudpoints": 1}

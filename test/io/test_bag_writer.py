@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from rosbags.highlevel import AnyReader
 
+from lcc_validator.cli.bag import save_bag
 from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.pose import from_quaternion, inverted
@@ -79,10 +80,16 @@ def test_missing_and_repeated_stamps_rise(tmp_path):
         assert np.allclose(np.diff(clouds), steps, atol=1e-5) and np.allclose(images - clouds, lag_s, atol=1e-5)
 
 
-@pytest.mark.parametrize("frames", [[], [replace(BARE, cloud=replace(BARE.cloud, stamp=5e9))]])
-def test_what_a_bag_cannot_hold_is_refused(tmp_path, frames):
-    with pytest.raises(InputError):
-        write_bag(tmp_path / "a.bag", frames)
+def test_a_failure_half_way_keeps_the_old_file(tmp_path):
+    def broken():
+        yield BARE
+        raise InputError("cut short")
+
+    (tmp_path / "a.bag").write_text("old")
+    for frames in (broken(), [], [replace(BARE, cloud=replace(BARE.cloud, stamp=5e9))]):
+        with pytest.raises(InputError):
+            save_bag(tmp_path / "a.bag", frames, None, force=True)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
 
 
 def test_without_rosbags_it_says_what_to_install(tmp_path, monkeypatch):

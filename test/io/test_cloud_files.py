@@ -23,7 +23,10 @@ PLY = (
 
 
 def write_cloud(path, cloud, colours):
-    path.write_bytes(cloud_bytes(path.suffix.lower(), cloud, colours))
+    if path.suffix == ".bin":  # It is only ever read.
+        path.write_bytes(np.column_stack([cloud.xyz, cloud.intensity]).astype("<f4").tobytes())
+    else:
+        path.write_bytes(cloud_bytes(path.suffix.lower(), cloud, colours))
 
 
 def read_from(path, content):
@@ -31,12 +34,13 @@ def read_from(path, content):
     return read_cloud(path)
 
 
-@pytest.mark.parametrize("name", ["a.pcd", "a.PLY"])
+@pytest.mark.parametrize("name", ["a.pcd", "a.PLY", "a.bin"])
 def test_what_is_written_reads_back(tmp_path, name):
     write_cloud(tmp_path / name, CLOUD, BGR)
     cloud = read_cloud(tmp_path / name, 100.0)
     assert np.array_equal(cloud.xyz, XYZ) and np.array_equal(cloud.intensity, CLOUD.intensity) and cloud.stamp == 100
-    assert np.array_equal(cloud.ring, CLOUD.ring) and np.array_equal(cloud.time_s, CLOUD.time_s)
+    if name != "a.bin":
+        assert np.array_equal(cloud.ring, CLOUD.ring) and np.array_equal(cloud.time_s, CLOUD.time_s)
     write_cloud(tmp_path / name, CLOUD.select(slice(0)), BGR[:0])
     assert len(read_cloud(tmp_path / name)) == 0
 
