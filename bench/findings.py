@@ -2,8 +2,8 @@
 
 Run: PYTHONPATH=src python bench/findings.py [DATA...]
 
-Each DATA, whose own calibration must be right, is checked as it is, with a plain error, with each slip and with a wrong
-focal length. Then clock offsets are read on a simulated drive. It exits 1 on any miss.
+Each DATA, whose own calibration must be right, is checked as it is, with a plain error, with each convention error and
+with a wrong focal length. Then clock offsets are read on a simulated drive. It exits 1 on any miss.
 """
 
 from __future__ import annotations
@@ -20,11 +20,8 @@ from lcc_validator import Calibration, Settings, check
 from lcc_validator.geometry.pose import from_vector
 from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.io.recording import Recording, open_recording
-from lcc_validator.io.replay import replay_recording
 from lcc_validator.sim.rig import Rig
-from lcc_validator.verdict.findings.diagnosis import corrected, diagnose
-from lcc_validator.verdict.judge import judge
-from support.slips import SLIPS
+from support.conventions import CONVENTION_ERRORS
 from support.verdicts import codes, zoomed
 
 OFFSETS_S, MOST_MISS_S, FRAMES = (0.02, 0.1), 0.005, 40
@@ -37,23 +34,18 @@ def cases(right: Calibration) -> Iterator[tuple[str, Calibration, set[str]]]:
         replace(right, T_camera_lidar=right.T_camera_lidar @ from_vector([0, 0, 5, 0.25, 0, 0])),
         set(),
     )
-    for name, (expected, make) in SLIPS.items():
+    for name, (expected, make) in CONVENTION_ERRORS.items():
         yield name, replace(right, T_camera_lidar=make(right.T_camera_lidar)), expected
     yield "focal length +3 %", zoomed(right, 1.03), {"lens_mismatch"}
 
 
 def mistakes_named(recording: Recording) -> Iterator[bool]:
-    replay = replay_recording(recording)
     print(f"{recording.path.name:20} {'verdict':13} {'corrected':13} CPU s  findings")
-    for name, calibration, expected in cases(recording.calibration().for_images(rectified=recording.rectified)):
-        features = replay.features(calibration)
-        judged = judge(features, calibration)
+    for name, calibration, expected in cases(recording.calibration()):
         start_s = time.process_time()
-        result = diagnose(judged, features, replay=replay)
-        cpu_s, after = (
-            time.process_time() - start_s,
-            check(recording.path, corrected(result)).verdict if expected else "",
-        )
+        result = check(recording.path, calibration)
+        cpu_s = time.process_time() - start_s
+        after = check(recording.path, result.corrected).verdict if expected else ""
         print(f"{name:20} {result.verdict:13} {after:13} {cpu_s:5.2f}  {', '.join(sorted(codes(result)))}", flush=True)
         yield codes(result) == expected and after in ("", "pass")
 

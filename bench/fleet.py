@@ -15,7 +15,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from lcc_validator.cli.main import main as lcc
-from lcc_validator.geometry.pose import disturbed
+from lcc_validator.geometry.pose import perturbed
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.sim.rig import Rig
@@ -36,7 +36,7 @@ def write_fleet(folder: Path) -> Path:
         write_calibration(folder / f"r{robot}.yaml", shipped.calibration)
         for night in range(NIGHTS):
             drift = [0, 0.12 * night * (robot == 5), 1.0 * (robot == 2 and night >= 3), 0, 0, 0]
-            rig = replace(shipped, T_camera_lidar=disturbed(shipped.calibration.T_camera_lidar, drift))
+            rig = replace(shipped, T_camera_lidar=perturbed(shipped.calibration.T_camera_lidar, drift))
             bag, start_s = folder / f"r{robot}-night{night}.bag", night * FRAMES
             write_bag(bag, rig.frames(FRAMES, 1.0, start_s), trajectory=rig.trajectory(start_s + FRAMES))
             if (robot, night) in CORRUPT:

@@ -18,7 +18,7 @@ import numpy as np
 from lcc_validator import Calibration, Extraction, read_calibration, refine, write_calibration
 from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES
 from lcc_validator.alignment.dim_lines import dim_lines
-from lcc_validator.geometry.pose import disturbed, pose_error
+from lcc_validator.geometry.pose import perturbed, pose_error
 from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.sim.rig import Rig
 
@@ -39,7 +39,7 @@ VARIANTS = {
 def start_of(rig: Rig) -> Calibration:
     turn, shift = np.random.default_rng(rig.seed).normal(size=(2, 3))
     error = np.r_[5 * turn / np.linalg.norm(turn), 0.2 * shift / np.linalg.norm(shift)]
-    return replace(rig.calibration, T_camera_lidar=disturbed(rig.calibration.T_camera_lidar, error))
+    return replace(rig.calibration, T_camera_lidar=perturbed(rig.calibration.T_camera_lidar, error))
 
 
 def miss(rig: Rig, found: Calibration | None) -> np.ndarray:

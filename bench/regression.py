@@ -2,7 +2,7 @@
 
     PYTHONPATH=OLD/src python bench/regression.py record old.json [DATA...]
     PYTHONPATH=src python bench/regression.py record new.json [DATA...]
-    python bench/regression.py compare old.json new.json
+    PYTHONPATH=src python bench/regression.py compare old.json new.json
 
 Each DATA is checked with its own calibration and with three wrong ones, and refined. So is a dozen of simulated rigs,
 some of them with a fault. It uses the documented API only, so that it runs on any release. `compare` exits 1 if a

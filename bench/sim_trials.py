@@ -19,7 +19,7 @@ from typing import Iterator
 import numpy as np
 
 from lcc_validator import check
-from lcc_validator.geometry.pose import disturbed
+from lcc_validator.geometry.pose import perturbed
 from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.sim.rig import Rig
 
@@ -53,7 +53,7 @@ def trials(rig: Rig, folder: Path) -> Iterator[Trial]:
     random = np.random.default_rng([rig.seed, LIDARS.index(rig.lidar), LENSES.index(rig.lens)])
     turn, shift = random.choice((-1, 1), (2, 1)) * np.eye(3)[random.integers(3, size=2)]
     for injected in (np.zeros(6), np.r_[turn, 0, 0, 0], np.r_[0, 0, 0, 0.2 * shift]):
-        candidate = replace(rig.calibration, T_camera_lidar=disturbed(rig.calibration.T_camera_lidar, injected))
+        candidate = replace(rig.calibration, T_camera_lidar=perturbed(rig.calibration.T_camera_lidar, injected))
         result = check(folder, candidate)
         readings = [
             (np.nan,) * 2 if axis.status == "unjudged" else (axis.error, axis.std) for axis in result.axes.values()

@@ -21,7 +21,7 @@ from typing import Callable, Iterator
 import cv2
 
 import lcc_validator
-from lcc_validator.geometry.pose import disturbed
+from lcc_validator.geometry.pose import perturbed
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.sim.rig import Rig
@@ -69,7 +69,7 @@ def lcc(arguments: str, folder: Path) -> None:
 
 def features(rig: Rig, count: int, folder: Path) -> Iterator[tuple[str, Callable[[], object]]]:
     frames, truth = list(rig.frames(count, period_s=0.3)), rig.calibration
-    wrong = replace(truth, T_camera_lidar=disturbed(truth.T_camera_lidar, ERROR))
+    wrong = replace(truth, T_camera_lidar=perturbed(truth.T_camera_lidar, ERROR))
     write_folder(folder / "drive", frames, truth)
     write_bag(folder / "drive.bag", frames, truth, rig.trajectory(0.3 * count))
     lcc_validator.write_calibration(folder / "wrong.yaml", wrong)

@@ -5,7 +5,7 @@ from lcc_validator import InputError
 from lcc_validator.alignment.point_pairs import pose_from_pairs
 from lcc_validator.geometry.pose import inverted, pose_error
 from lcc_validator.sim.cameras import make_camera
-from support.slips import mounting
+from support.conventions import mounting
 from support.verdicts import assert_reads
 
 TRUTH, SIZE = mounting(3, -10, 100), (1280, 960)

@@ -7,7 +7,7 @@ import pytest
 from lcc_validator.cli.main import main
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.lens import make_lens
-from lcc_validator.geometry.pose import T_BODY_OPTICAL, disturbed
+from lcc_validator.geometry.pose import T_BODY_OPTICAL, perturbed
 from lcc_validator.io.calibration_file import write_calibration
 
 CAMERA = Camera(800, 800, 640, 360, 0, make_lens("plumb_bob", [-0.1, 0.02, 0, 0]), (1280, 720))
@@ -17,7 +17,7 @@ ERROR = [0.5, -1, 2, 0.01, -0.02, 0.03]
 @pytest.fixture
 def diff(tmp_path, capsys):
     def run(*arguments, camera=CAMERA, second="b.yaml", code=0):
-        write_calibration(tmp_path / "a.yaml", Calibration(camera, disturbed(T_BODY_OPTICAL.T, ERROR)))
+        write_calibration(tmp_path / "a.yaml", Calibration(camera, perturbed(T_BODY_OPTICAL.T, ERROR)))
         write_calibration(tmp_path / "b.yaml", Calibration(CAMERA, T_BODY_OPTICAL.T))
         assert main(["diff", str(tmp_path / "a.yaml"), str(tmp_path / second), *map(str, arguments)]) == code
         return capsys.readouterr().out

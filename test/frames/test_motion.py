@@ -3,11 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lcc_validator.frames.coverage import fills_in
-from lcc_validator.frames.motion import Trajectory
+from lcc_validator.frames.scans import fills_in
+from lcc_validator.frames.motion import Trajectory, Twist, twist_of
 from lcc_validator.frames.records import Cloud
 from lcc_validator.frames.scan_matching import stood_still, twist_at
-from lcc_validator.frames.stillness import glance, informative, view_numbers
+from lcc_validator.frames.views import Thumbnail, informative, view_numbers
 from lcc_validator.frames.sweep import sweep_of
 from lcc_validator.geometry.pose import from_vector
 from lcc_validator.sim.rig import EPOCH_S, Rig
@@ -25,6 +25,14 @@ def test_a_trajectory_gives_the_twist_in_the_lidars_own_frame():
     np.testing.assert_allclose([twist.linear_m_s, twist.angular_rad_s], [[10, 0, 0], [0, 0, 0.5]], atol=0.01)
     assert trajectory.twist_at(5.0) is None
     assert Trajectory(np.array([0.0, 9.0]), np.array(circle[:2])).twist_at(4.0) is None
+
+
+def test_deskewing_follows_the_arc_that_the_twist_travels():
+    twist, xyz = Twist(np.array([10, 0.5, 0]), np.array([0.05, 0, 0.5])), np.random.default_rng(0).normal(0, 15, (3, 50))
+    moved = twist.travel(0.1)
+
+    np.testing.assert_allclose(twist.deskewed(xyz, np.full(50, 0.1)), moved[:3, :3] @ xyz + moved[:3, 3:], atol=1e-3)
+    np.testing.assert_allclose(twist_of(moved, 0.1).linear_m_s, twist.linear_m_s)
 
 
 @pytest.mark.parametrize(
@@ -89,8 +97,8 @@ def test_the_sweep_passes_a_heading_when_its_points_say():
 def test_a_long_stop_and_a_dark_frame_do_not_crowd_out_views():
     standing, driving = Rig(motion="standing", size=SIZE), Rig(size=SIZE)
     images = [standing.image(0.1 * step) for step in range(6)] + [driving.image(step) for step in (2.0, 4.0)]
-    glances = [glance(image) for image in (*images, np.zeros_like(images[0]))]
+    thumbnails = [Thumbnail.of(image) for image in (*images, np.zeros_like(images[0]))]
 
-    assert view_numbers(glances).tolist() == [0] * 6 + [1, 2, 3]
-    assert informative(glances, 9, per_view=2) == [1, 4, 6, 7, 8]
-    assert 8 not in informative(glances, 2, per_view=1)
+    assert view_numbers(thumbnails).tolist() == [0] * 6 + [1, 2, 3]
+    assert informative(thumbnails, 9, per_view=2) == [1, 4, 6, 7, 8]
+    assert 8 not in informative(thumbnails, 2, per_view=1)

@@ -9,12 +9,12 @@ POSE = pose.from_vector([20, -100, 45, 0.3, -0.2, 1.5])
 
 def test_the_error_reads_back_a_disturbance():
     error = [1, -2, 3, 0.1, -0.2, 0.3]
-    assert pose.pose_error(pose.disturbed(POSE, error), POSE) == pytest.approx(error)
+    assert pose.pose_error(pose.perturbed(POSE, error), POSE) == pytest.approx(error)
 
 
 def test_yaw_turns_points_left_and_x_moves_them_forward():
-    turned = pose.disturbed(np.eye(4), [0, 0, 90, 0, 0, 0]) @ [0, 0, 1, 1]
-    moved = pose.disturbed(np.eye(4), [0, 0, 0, 2, 0, 0]) @ [0, 0, 1, 1]
+    turned = pose.perturbed(np.eye(4), [0, 0, 90, 0, 0, 0]) @ [0, 0, 1, 1]
+    moved = pose.perturbed(np.eye(4), [0, 0, 0, 2, 0, 0]) @ [0, 0, 1, 1]
     assert turned == pytest.approx([-1, 0, 0, 1])
     assert moved == pytest.approx([0, 0, 3, 1])
 

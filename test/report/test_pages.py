@@ -13,10 +13,10 @@ import cv2
 import numpy as np
 import pytest
 
-from lcc_validator.alignment.evidence import pool
+from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.cli.main import main
 from lcc_validator.fleet import job as job_module
-from lcc_validator.geometry.pose import disturbed
+from lcc_validator.geometry.pose import perturbed
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import read_calibration
 from lcc_validator.report.close_ups import close_ups
@@ -28,7 +28,7 @@ from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.result import Finding
 from support.needs import lacking
 from support.results import BLANK, MARKUP, record, result, validate, write_blank
-from support.verdicts import RIG, TRUTH, drive, drive_features, off_by
+from support.verdicts import RIG, TRUTH, at, drive, drive_features, off_by
 
 # A page of the test's own, which works the report as a reader would and writes down what it sees.
 PROBE = """<iframe width=1200 height=800 src="index.html" onload="
@@ -78,7 +78,7 @@ def chromium(folder, *arguments):
 def failed(tmp_path_factory):
     """The report on a calibration that is 2 degrees off, from a bag with markup in its names; and the seeds drawn."""
     folder, rig = tmp_path_factory.mktemp("failed"), Rig(size=(480, 270))
-    wrong = replace(rig.calibration, T_camera_lidar=disturbed(rig.calibration.T_camera_lidar, [0, 0, 2, 0, 0, 0]))
+    wrong = replace(rig.calibration, T_camera_lidar=perturbed(rig.calibration.T_camera_lidar, [0, 0, 2, 0, 0, 0]))
     bag, seeds, default_rng = folder / f"{MARKUP}.bag", set(), np.random.default_rng
     write_bag(bag, rig.frames(4, 1.0), wrong, rig.trajectory(3.0), cloud_topic="/<b>points")
     with pytest.MonkeyPatch.context() as patch:
@@ -106,9 +106,10 @@ def test_the_two_pictures_of_a_close_up_differ_in_their_dots_alone(failed):
 def test_close_ups_go_to_outlines_that_the_error_moves_points_across():
     """Upright outlines are kept in the left half of the image alone, and level ones in the right."""
     features = drive_features()[0]
-    evidence = pool([features], TRUTH)
-    on_right = np.nan_to_num(evidence.pixels(TRUTH)[0]) > features.camera.cx
-    kept = on_right == evidence.plane % 2
+    edges = EdgeTerm.prepare(drive_features(), at(features))
+    edges = edges.select(edges.points.frame == 0)
+    on_right = np.nan_to_num(edges.points.pixels(at(features))[0]) > features.camera.cx
+    kept = on_right == edges.plane % 2
     features = replace(features, edges=features.edges.select(kept), edge_time_s=features.edge_time_s[kept])
     for error, right in (([0, 0, 1, 0, 0, 0], False), ([0, 1, 0, 0, 0, 0], True)):
         boxes = close_ups(features, [off_by(error), RIG.calibration], RIG.size).boxes
@@ -146,7 +147,7 @@ def test_in_a_browser_the_slider_works_and_the_page_prints(failed, tmp_path):
 
 
 def test_a_correction_is_shown_and_saved_and_goes_when_its_finding_does(tmp_path, monkeypatch):
-    right = replace(BLANK.calibration, T_camera_lidar=disturbed(BLANK.calibration.T_camera_lidar, [0, 0, 9, 0, 0, 0]))
+    right = replace(BLANK.calibration, T_camera_lidar=perturbed(BLANK.calibration.T_camera_lidar, [0, 0, 9, 0, 0, 0]))
     findings = [Finding("inverted_transform", MARKUP, "fail", right), Finding("poor_images", "blurred")]
     out = tmp_path / "out"
     command = ["check", str(write_blank(tmp_path / "set")), "--report", str(out)]

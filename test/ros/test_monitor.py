@@ -15,7 +15,7 @@ import rospy
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import String
 
-from lcc_validator.geometry.pose import disturbed, inverted, pose_error
+from lcc_validator.geometry.pose import perturbed, inverted, pose_error
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import read_calibration, write_calibration
 from lcc_validator.sim.rig import Rig
@@ -215,7 +215,7 @@ def test_the_solver_is_nice_restarts_when_killed_and_ends_with_the_node(robot):
 
 
 def test_two_cameras_on_one_lidar(run, frames, tmp_path):
-    wrong = replace(RIG.calibration, T_camera_lidar=disturbed(RIG.calibration.T_camera_lidar, [0, 2, 0, 0, 0, 0]))
+    wrong = replace(RIG.calibration, T_camera_lidar=perturbed(RIG.calibration.T_camera_lidar, [0, 2, 0, 0, 0, 0]))
     write_calibration(tmp_path / "front.yaml", RIG.calibration)
     write_calibration(tmp_path / "rear.yaml", wrong)
     arguments = ("cameras:=front rear", "cloud_topic:=/both", f"calibration_files:={tmp_path}/{{}}.yaml")

@@ -5,8 +5,14 @@ from functools import lru_cache
 
 import numpy as np
 
-from lcc_validator.alignment.features import extract
-from lcc_validator.geometry.pose import disturbed
+from lcc_validator.alignment.feature_set import Extractor, FeatureSet
+from lcc_validator.alignment.features import Extraction
+from lcc_validator.alignment.model import Hypotheses
+from lcc_validator.alignment.search import search
+from lcc_validator.pipeline import TERMS
+from lcc_validator.settings import Settings
+from lcc_validator.verdict.judge import judge
+from lcc_validator.geometry.pose import perturbed
 from lcc_validator.sim.rig import Rig
 
 RIG = Rig("street", "spin64", motion="turns", size=(640, 360))
@@ -20,13 +26,31 @@ def drive(rig=RIG, count=5):
     return frames, [rig.trajectory(count).twist_at(frame.stamp) for frame in frames]
 
 
+def moving(frames, twists):
+    return [replace(frame, twist=twist) for frame, twist in zip(frames, twists)]
+
+
+def features_of(frames, calibration=RIG.calibration, how=None, terms=TERMS):
+    """Of just these frames, each with the twist that it carries."""
+    return FeatureSet(map(Extractor(calibration, how or Extraction(), terms), frames), len(frames), terms)
+
+
 @lru_cache(maxsize=None)
 def drive_features():
-    return [extract(frame, RIG.calibration, twist) for frame, twist in zip(*drive())]
+    return features_of(moving(*drive()))
+
+
+def at(features, pose=TRUTH):
+    return Hypotheses.at(features.camera, pose)
+
+
+def judged(features, calibration=RIG.calibration):
+    """With the lens and the clock as they are given."""
+    return judge(search(features, at(features, calibration.T_camera_lidar)), calibration, Settings())
 
 
 def off_by(error, calibration=RIG.calibration):
-    return replace(calibration, T_camera_lidar=disturbed(calibration.T_camera_lidar, error))
+    return replace(calibration, T_camera_lidar=perturbed(calibration.T_camera_lidar, error))
 
 
 def statuses(result):

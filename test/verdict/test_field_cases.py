@@ -7,16 +7,15 @@ import cv2
 import numpy as np
 import pytest
 
-from lcc_validator import check, check_frames
-from lcc_validator.alignment.features import extract
+from lcc_validator import Settings, check, check_frames
 from lcc_validator.cli.main import main
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.frames.motion import STANDING
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_vector, inverted
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.sim.rig import Rig
-from lcc_validator.verdict.judge import assess, judge
-from support.verdicts import RIG, assert_reads, drive, errors, off_by, statuses
+from lcc_validator.verdict.judge import judge
+from support.verdicts import RIG, assert_reads, drive, errors, features_of, judged, off_by, statuses
 
 pytestmark = pytest.mark.slow
 
@@ -41,9 +40,9 @@ def test_verdicts_keep_the_order_of_the_errors_and_come_with_units(scene, seed, 
     rig = Rig(scene, motion="standing", seed=seed, size=size)
     yaws_deg = [0, 0.2, 0.5, 1, 2]
     candidates = [off_by([0, 0, yaw, 0, 0, 0], rig.calibration) for yaw in yaws_deg]
-    estimate = judge([extract(rig.frame(), candidates[-1], STANDING)], candidates[-1]).estimate
+    estimate = judged(features_of([replace(rig.frame(), twist=STANDING)], candidates[-1]), candidates[-1]).estimate
 
-    results = [assess(estimate, candidate) for candidate in candidates]
+    results = [judge(estimate, candidate, Settings()) for candidate in candidates]
 
     yaws = [result.axes["yaw"] for result in results]
     ranks = [["pass", "warn", "fail"].index(yaw.status) for yaw in yaws if yaw.status != "unjudged"]
@@ -74,12 +73,12 @@ def test_a_rig_that_stands_and_then_turns_is_not_failed_for_it(tmp_path):
 
 
 def test_points_that_only_a_raised_lidar_sees_do_not_count_against_the_truth():
-    def judged(raised_m):
+    def checked(raised_m):
         mount = inverted(from_vector([0, 0, 0, 0.1, 0, -raised_m]) @ T_BODY_OPTICAL)
         rig = Rig("room", motion="standing", size=RIG.size, T_camera_lidar=mount)
         return check_frames([rig.frame()], rig.calibration, twists=[STANDING])
 
-    level, raised = judged(0.0), judged(0.5)
+    level, raised = checked(0.0), checked(0.5)
 
     assert set(statuses(raised)) <= {"pass", "unjudged"} and statuses(raised)[:3] == ["pass"] * 3
     assert_reads(errors(raised), np.zeros(6))

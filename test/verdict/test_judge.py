@@ -5,18 +5,15 @@ import numpy as np
 import pytest
 
 from lcc_validator import Cloud, Settings, check_frames, score_curves
-from lcc_validator.alignment.features import extract
 from lcc_validator.frames.motion import STANDING
 from lcc_validator.sim.rig import Rig
-from lcc_validator.verdict import judge as judging
-from lcc_validator.verdict.judge import assess, judge, with_stereo
-from lcc_validator.verdict.stereo import StereoReading
-from support.verdicts import RIG, assert_reads, drive, drive_features, errors, off_by, statuses
+from lcc_validator.verdict.judge import judge
+from support.verdicts import RIG, assert_reads, drive, drive_features, errors, features_of, judged, off_by, statuses
 
 
 @pytest.fixture(scope="module")
 def at_truth():
-    return judge(drive_features(), RIG.calibration)
+    return judged(drive_features())
 
 
 def test_the_truth_passes_within_its_uncertainty(at_truth):
@@ -26,7 +23,7 @@ def test_the_truth_passes_within_its_uncertainty(at_truth):
 
 
 def test_the_same_input_gives_the_same_json(at_truth):
-    again = judge(drive_features(), RIG.calibration)
+    again = judged(drive_features())
 
     assert json.dumps(again.to_json(), allow_nan=False) == json.dumps(at_truth.to_json())
 
@@ -35,14 +32,14 @@ def test_the_same_input_gives_the_same_json(at_truth):
 def test_an_error_fails_on_its_own_axis_alone(at_truth, axis):
     error = np.eye(6)[axis] * [1, -1, 1, -0.2, 0.2, -0.2]
 
-    result = assess(at_truth.estimate, off_by(error))
+    result = judge(at_truth.estimate, off_by(error), Settings())
 
     assert statuses(result) == ["fail" if index == axis else "pass" for index in range(6)]
     assert_reads(errors(result), error)
 
 
 def test_the_shift_is_in_pixels_of_the_image(at_truth):
-    shift_px = assess(at_truth.estimate, off_by([0, 0, 2, 0, 0, 0])).axes["yaw"].shift_px
+    shift_px = judge(at_truth.estimate, off_by([0, 0, 2, 0, 0, 0]), Settings()).axes["yaw"].shift_px
 
     assert 0.9 < shift_px / (RIG.calibration.camera.fx * np.radians(2)) < 1.3
 
@@ -50,7 +47,7 @@ def test_the_shift_is_in_pixels_of_the_image(at_truth):
 def test_tolerances_can_be_set(at_truth):
     lenient = Settings(rotation_tolerance=1.5)
 
-    assert assess(at_truth.estimate, off_by([0, 0, 1, 0, 0, 0]), lenient).axes["yaw"].status == "pass"
+    assert judge(at_truth.estimate, off_by([0, 0, 1, 0, 0, 0]), lenient).axes["yaw"].status == "pass"
 
 
 def test_the_score_peaks_at_the_estimate_along_every_axis(at_truth):
@@ -89,9 +86,9 @@ def test_data_that_show_nothing_are_inconclusive():
 
 def test_repeating_a_view_adds_no_certainty():
     rig = replace(RIG, motion="standing")
-    features = [extract(rig.frame(), rig.calibration, STANDING)]
+    frame = replace(rig.frame(), twist=STANDING)
 
-    once, often = (judge(features * count, rig.calibration) for count in (1, 10))
+    once, often = (judged(features_of([frame] * count)) for count in (1, 10))
 
     assert often.evidence["views"] == 1
     np.testing.assert_allclose(np.diag(often.covariance) ** 0.5, np.diag(once.covariance) ** 0.5, rtol=0.25)
@@ -127,15 +124,3 @@ def test_a_wrong_focal_length_is_not_blamed_on_the_pose():
     assert (result.verdict, [finding.code for finding in result.findings]) == ("warn", ["lens_mismatch"])
     assert result.findings[0].details["focal_change"] == pytest.approx(0.03, abs=0.004)
     assert_reads(errors(result), np.zeros(6), m=0.04)
-
-
-@pytest.mark.parametrize(
-    ("error_m", "control", "status"), [(0.07, 1.0, "pass"), (0.2, 1.0, "unjudged"), (0.2, 0.1, "pass")]
-)
-def test_stereo_unjudges_x_only_where_it_holds_and_disagrees(at_truth, monkeypatch, error_m, control, status):
-    monkeypatch.setattr(judging, "read_forward_error", lambda *_: StereoReading(500, error_m, 0.01, 0.0, control))
-
-    result = with_stereo(at_truth, [None])
-
-    assert statuses(result) == ["pass"] * 3 + [status] + ["pass"] * 2
-    assert result.evidence["stereo"]["error_m"] == error_m

@@ -8,7 +8,7 @@ import pytest
 from lcc_validator import Extraction, Settings, refine, refine_frames
 from lcc_validator.alignment.cloud_edges import creases, depth_steps
 from lcc_validator.alignment.image_edges import gradients
-from lcc_validator.geometry.pose import disturbed, inverted, pose_error
+from lcc_validator.geometry.pose import perturbed, inverted, pose_error
 from lcc_validator.io.calibration_file import read_calibration
 from lcc_validator.sim.rig import Rig
 from support.verdicts import RIG, TRUTH, assert_reads, drive, off_by
@@ -113,7 +113,7 @@ def test_a_wrong_focal_length_before_one_wall_gives_no_other_pose():
 def test_kitti_is_refined_alike_from_two_starts(shared_data):
     reference = read_calibration(shared_data / "kitti_scenes" / "calibration.yaml")
     starts = [
-        disturbed(reference.T_camera_lidar, error) for error in ([0, 0, 5, 0.25, 0, 0], [6, -6, -5, -0.1, 0.2, 0.2])
+        perturbed(reference.T_camera_lidar, error) for error in ([0, 0, 5, 0.25, 0, 0], [6, -6, -5, -0.1, 0.2, 0.2])
     ]
 
     one, other = (

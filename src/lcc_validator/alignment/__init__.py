@@ -1,1 +1,1 @@
-"""Estimating the extrinsic from edges that the cloud and the image share."""
+"""Estimating the extrinsic: the model of unknowns, the terms that score it, the optimiser and the search."""

@@ -1,7 +1,7 @@
-"""Dividing edges into pieces of distinct evidence.
+"""Dividing samples into pieces of distinct evidence.
 
-Edges on one object err together, and a standing rig sees the same objects again and again. So no statistic here counts
-edges: it counts stretches of the recording where the view changes, and regions of the image.
+Samples on one object err together, and a standing rig sees the same objects again and again. So no statistic here
+counts samples: it counts stretches of the recording where the view changes, and regions of the image.
 """
 
 from __future__ import annotations
@@ -11,18 +11,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lcc_validator.alignment.evidence import Evidence
+from lcc_validator.alignment.model import Hypotheses
+from lcc_validator.alignment.objective import Objective
 
-_MAX_STRETCHES = 12
-_MIN_BLOCKS = 24
-_CELL_RAD = math.radians(2)
-# Compressing each cell's sum keeps one bold object from being all the evidence, or all the noise.
-_CELL_POWER = 0.6
+_MIN_BLOCKS = 24  # A jackknife over so many knows its own standard deviation to about 15 %.
+_MAX_STRETCHES = 12  # So that the image is always divided too: a lens errs alike in every frame.
+_COLUMNS_PER_ROW = 2.5  # About the shape of the part of an image that a LiDAR covers.
+_CELL_RAD = math.radians(2)  # About the size of an object.
+CELL_POWER = 0.6  # Compressing each cell's sum keeps one bold object from being all the evidence, or all the noise.
+_FAR_OUTSIDE_PX = 1e4  # Pixels are clipped to this, as those beside the lens may be anything.
 
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """Two numbers for each edge, both counting from zero."""
+    """Two numbers for each sample, both counting from zero."""
 
     block: np.ndarray
     """Two dozen or so large parts, to be left out in turn."""
@@ -34,27 +36,26 @@ class Blocks:
         return int(self.block.max()) + 1
 
     def significance(self, gains: np.ndarray) -> float:
-        """How many standard deviations the edges' summed gain is above what cells of random sign would give."""
+        """How many standard deviations the samples' summed gain is above what cells of random sign would give."""
         by_cell = np.bincount(self.cell, gains)
-        by_cell = np.sign(by_cell) * np.abs(by_cell) ** _CELL_POWER
+        by_cell = np.sign(by_cell) * np.abs(by_cell) ** CELL_POWER
         return float(by_cell.sum() / max(np.linalg.norm(by_cell), 1e-9))
 
 
-def divide(evidence: Evidence, T_camera_lidar: np.ndarray) -> Blocks:
-    """Blocks and cells for the edges as they lie under an extrinsic."""
-    u, v = (np.nan_to_num(values).clip(-1e4, 1e4) for values in evidence.pixels(T_camera_lidar)[:2])
-    view = _renumbered(evidence.view)
+def divide(objective: Objective, hypothesis: Hypotheses) -> Blocks:
+    """Blocks and cells for the samples as they lie under a hypothesis."""
+    u, v = (np.nan_to_num(at).clip(-_FAR_OUTSIDE_PX, _FAR_OUTSIDE_PX) for at in objective.pixels(hypothesis)[:2])
+    view = _renumbered(objective.frames.views[objective.frame])
     stretches = min(int(view.max()) + 1, _MAX_STRETCHES)
     stretch = view * stretches // (view.max() + 1)
     regions = math.ceil(_MIN_BLOCKS / stretches)
-    rows = max(round(math.sqrt(regions / 2.5)), 1)
+    rows = max(round(math.sqrt(regions / _COLUMNS_PER_ROW)), 1)
     columns = math.ceil(regions / rows)
     column = _equal_parts(u, np.zeros_like(view), columns)
     block = (stretch * columns + column) * rows + _equal_parts(v, column, rows)
-    cell_u, cell_v = (_renumbered((values // (_CELL_RAD * evidence.camera.fx)).astype(np.intp)) for values in (u, v))
-    return Blocks(
-        _renumbered(block), _renumbered((stretch * (cell_u.max() + 1) + cell_u) * (cell_v.max() + 1) + cell_v)
-    )
+    cell_u, cell_v = (_renumbered((at // (_CELL_RAD * hypothesis.camera.fx)).astype(np.intp)) for at in (u, v))
+    cell = (stretch * (cell_u.max() + 1) + cell_u) * (cell_v.max() + 1) + cell_v
+    return Blocks(_renumbered(block), _renumbered(cell))
 
 
 def _equal_parts(values: np.ndarray, group: np.ndarray, parts: int) -> np.ndarray:

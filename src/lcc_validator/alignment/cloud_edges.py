@@ -8,19 +8,34 @@ from typing import Callable, Sequence
 
 import numpy as np
 
-from lcc_validator.alignment.neighbours import Scan, Side, lengths
+from lcc_validator.alignment.neighbours import Scan, Side
+from lcc_validator.geometry.pose import lengths
 
 OUTLINE, SHADE, LINE = range(3)
 """The edge of an object; a step in reflectivity, whose bright side is known; an edge with two equal sides."""
 
-_MIN_STEP_M = 0.25
-_MIN_STEP_SHARE = 0.04
-_RANGE_NOISE_M = 0.06
-_HALF_BEAM_RAD = math.radians(0.04)
-_VOID_GAPS = 3.5
-_MIN_CONTRAST = 0.15
-_MIN_CREASE_ARM_M = 0.15
-_MAX_CREASE_COSINE = math.cos(math.radians(45))
+# Outlines.
+_MIN_STEP_M, _MIN_STEP_SHARE = 0.25, 0.04  # Absolute, and of the range: more than a car's body or a facade varies.
+_GRAZING_FACTOR = 3  # A surface seen at a grazing angle gains range quickly too, but on both sides of a point.
+_HALF_BEAM_RAD = math.radians(0.04)  # A beam that only grazes an object still returns, so objects look this much wider.
+_VOID_GAPS = 3.5  # So wide a gap is no dropped return but the sky.
+_EVEN_SHARE, _USUAL_GAPS = 0.2, 1.5  # Gaps are even if they differ by less, and usual up to so many medians.
+# By whether the surface behind is smooth, and on how many sides the outline goes on. Foliage is neither.
+_OUTLINE_WEIGHTS = np.array([[0, 0.25, 0.7], [0, 0.4, 1]], np.float32)
+
+# Steps in reflectivity.
+_DARK_OFFSET = 0.5  # Of the median. It keeps noise among the darkest returns from counting, whatever the scale.
+_MIN_CONTRAST, _NOISE_MEDIANS = 0.15, 3.75  # In log intensity, and in median jumps, where that is 2.5 std.
+_RANGE_NOISE_M, _RANGE_NOISE_SHARE = 0.06, 0.01  # Within these, points lie on one surface.
+_SHADE_WEIGHTS = np.array([0.4, 0.7, 1], np.float32)  # By the number of sides on which the step goes on.
+
+# Creases.
+_MIN_ARM_M, _MAX_ARM_BOW = 0.15, 0.05  # Each run of points is long beside the range noise, and straight to this share.
+_MAX_DOUBLINGS = 4  # Of the hops along a run, where points lie close together.
+_MAX_CREASE_COSINE = math.cos(math.radians(45))  # Gentler bends show no edge in an image.
+_MAX_RAY_COSINE = 0.995  # A run along the ray is a jump in depth, and no surface.
+_MAX_CORNER_MISS = 0.6  # Of the distance between the runs' ends: further from the point, the corner is another's.
+_CREASE_WEIGHT = 0.5  # The two faces are often lit alike.
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,9 +78,8 @@ def depth_steps(scan: Scan) -> Edges:
     for ahead, behind, beside in scan.directions():
         rise_m, run_up_m = range_m[ahead.index] - range_m, range_m - range_m[behind.index]
         solid = behind.found & (np.abs(run_up_m) < least_m)
-        # A surface seen at a grazing angle also gains range quickly, but does so on both sides of a point.
         expected_m = np.maximum(run_up_m, 0) * ahead.gap_rad / np.maximum(behind.gap_rad, 1e-6)
-        step = (rise_m > least_m + 3 * expected_m) & (behind.found | (beside is scan.across))
+        step = (rise_m > least_m + _GRAZING_FACTOR * expected_m) & (behind.found | (beside is scan.across))
         void = _faces_void(ahead, behind) & solid & scan.inner if beside is scan.across else np.zeros_like(step)
         outline = step | void
         at = np.flatnonzero(outline)
@@ -73,11 +87,10 @@ def depth_steps(scan: Scan) -> Edges:
         onward = scan.xyz[:, ahead.index[at]] / range_m[ahead.index[at]] - rays
         crossing = np.where(void[at], rays - scan.xyz[:, behind.index[at]] / range_m[behind.index[at]], onward)
         gap_rad = lengths(crossing)
-        # A beam that only grazes an object still returns from it, so objects look wider than they are.
         share = np.maximum(0.5 - _HALF_BEAM_RAD / gap_rad, 0)
         support = sum(_continues(scan, outline, at, side, ahead, behind, least_m) for side in beside)
         smooth = solid[at] & solid[behind.index[at]]
-        weight = np.array([[0, 0.25, 0.7], [0, 0.4, 1]], np.float32)[smooth.astype(int), support]
+        weight = _OUTLINE_WEIGHTS[smooth.astype(int), support]
         xyz = (rays + crossing * share) * range_m[at]
         parts.append(Edges(xyz, crossing, np.full(len(at), OUTLINE, np.uint8), gap_rad, weight, at).select(weight > 0))
     return Edges.joined(parts)
@@ -85,10 +98,10 @@ def depth_steps(scan: Scan) -> Edges:
 
 def _faces_void(ahead: Side, behind: Side) -> np.ndarray:
     """Where several returns in a row are missing. In an irregular pattern, such as a rosette, that means nothing."""
-    even = np.abs(ahead.gap_rad - behind.gap_rad) < 0.2 * behind.gap_rad
+    even = np.abs(ahead.gap_rad - behind.gap_rad) < _EVEN_SHARE * behind.gap_rad
     if even.mean() < 0.5:
         return np.zeros_like(even)
-    usual = behind.gap_rad < 1.5 * np.median(behind.gap_rad[even][::8])
+    usual = behind.gap_rad < _USUAL_GAPS * np.median(behind.gap_rad[even][::8])
     return usual & (~ahead.found | (ahead.gap_rad > _VOID_GAPS * behind.gap_rad))
 
 
@@ -110,8 +123,7 @@ def reflectivity_steps(scan: Scan) -> Edges:
     intensity: np.ndarray = np.maximum(np.nan_to_num(scan.intensity.astype(np.float32), posinf=0), 0.0)
     if not intensity.any():
         return Edges.joined([])
-    # The offset keeps noise among the darkest returns from counting as contrast, whatever the driver's scale.
-    level = np.log(intensity + 0.5 * float(np.median(intensity[intensity > 0])))
+    level = np.log(intensity + _DARK_OFFSET * float(np.median(intensity[intensity > 0])))
     along, across = (level[ahead.index] - level for _, ahead in (scan.along, scan.across))
     # Lasers differ in gain, which would draw an edge along every ring.
     across -= (np.bincount(scan.line, across) / np.maximum(np.bincount(scan.line), 1))[scan.line] * scan.across[1].found
@@ -120,11 +132,10 @@ def reflectivity_steps(scan: Scan) -> Edges:
 
 def _steps(scan: Scan, jump: np.ndarray, behind: Side, ahead: Side, beside: tuple[Side, Side]) -> Edges:
     wide = jump[behind.index] + jump + jump[ahead.index]
-    noise = 1.5 * float(np.median(np.abs(jump[::4])))
     contrast = np.minimum(np.abs(jump + wide) / 2, 2 * np.abs(wide))
     sign = np.sign(jump)
     steepest = (np.abs(jump) > sign * jump[behind.index]) & (np.abs(jump) >= sign * jump[ahead.index])
-    least = max(_MIN_CONTRAST, 2.5 * noise)
+    least = max(_MIN_CONTRAST, _NOISE_MEDIANS * float(np.median(np.abs(jump[::4]))))
     at = np.flatnonzero((contrast > least) & steepest & (jump * wide > 0) & _unbroken(scan, behind, ahead))
     near, far = scan.xyz[:, at], scan.xyz[:, ahead.index[at]]
     # A beam that straddles the step returns a level in between, which places the step within the gap.
@@ -133,7 +144,7 @@ def _steps(scan: Scan, jump: np.ndarray, behind: Side, ahead: Side, beside: tupl
     share = 0.5 + (after - before) / (before + after + np.abs(jump[at]))
     crossing = (far / scan.range_m[ahead.index[at]] - near / scan.range_m[at]) * sign[at]
     support = sum(side.found[at] & (sign[at] * wide[side.index[at]] > least) for side in beside)
-    weight = np.minimum(contrast[at] / least - 0.5, 2) / 2 * np.array([0.4, 0.7, 1], np.float32)[support]
+    weight = np.minimum(contrast[at] / least - 0.5, 2) / 2 * _SHADE_WEIGHTS[support]
     kind = np.full(len(at), SHADE, np.uint8)
     return Edges(near + (far - near) * share, crossing, kind, ahead.gap_rad[at], weight, at)
 
@@ -143,7 +154,7 @@ def _unbroken(scan: Scan, behind: Side, ahead: Side) -> np.ndarray:
     range_m = scan.range_m
     share = behind.gap_rad / np.maximum(behind.gap_rad + ahead.gap_rad, 1e-6)
     between_m = 1 / ((1 - share) / range_m[behind.index] + share / range_m[ahead.index])
-    flat = (np.abs(between_m - range_m) < _RANGE_NOISE_M + 0.01 * range_m) & ahead.found & behind.found
+    flat = (np.abs(between_m - range_m) < _RANGE_NOISE_M + _RANGE_NOISE_SHARE * range_m) & ahead.found & behind.found
     return flat & flat[ahead.index]
 
 
@@ -153,10 +164,9 @@ def creases(scan: Scan) -> Edges:
 
 
 def _bends(scan: Scan, behind: Side, ahead: Side) -> Edges:
-    # Each run has to be long beside the range noise, so it takes more hops where points lie close together.
     spacing_m = float(np.median((ahead.gap_rad * scan.range_m)[::8]))
     hops = [behind.index, ahead.index]
-    for _ in range(int(np.clip(np.round(np.log2(_MIN_CREASE_ARM_M / max(spacing_m, 1e-4))), 0, 4))):
+    for _ in range(int(np.clip(np.round(np.log2(_MIN_ARM_M / max(spacing_m, 1e-4))), 0, _MAX_DOUBLINGS))):
         hops = [hop[hop] for hop in hops]
     left, right = (scan.xyz.take(hop[hop], axis=1) - scan.xyz for hop in hops)
     at = np.flatnonzero(-(left * right).sum(0) < _MAX_CREASE_COSINE * lengths(left) * lengths(right))
@@ -167,8 +177,9 @@ def _bends(scan: Scan, behind: Side, ahead: Side) -> Edges:
         arm_m = np.maximum(lengths(end - start), 1e-6)
         arm = (end - start) / arm_m
         offset = middle - start
-        straight &= (arm_m > _MIN_CREASE_ARM_M) & (lengths(offset - arm * (offset * arm).sum(0)) < 0.05 * arm_m)
-        straight &= (hop[first] != hop[hop[first]]) & (np.abs((arm * start).sum(0)) < 0.995 * scan.range_m[first])
+        straight &= (arm_m > _MIN_ARM_M) & (lengths(offset - arm * (offset * arm).sum(0)) < _MAX_ARM_BOW * arm_m)
+        straight &= hop[first] != hop[hop[first]]
+        straight &= np.abs((arm * start).sum(0)) < _MAX_RAY_COSINE * scan.range_m[first]
         starts.append(start)
         arms.append(arm)
     cosine = (arms[0] * arms[1]).sum(0)
@@ -179,12 +190,12 @@ def _bends(scan: Scan, behind: Side, ahead: Side) -> Edges:
     (a, b), (u, v) = (start[:, kept] for start in starts), (arm[:, kept] for arm in arms)
     on_u, on_v = ((b - a) * u).sum(0), ((b - a) * v).sum(0)
     corner = (a + u * (on_u - cosine * on_v) / (1 - cosine**2) + b + v * (cosine * on_u - on_v) / (1 - cosine**2)) / 2
-    here = scan.xyz[:, at]
-    miss_m = lengths(corner - here)
-    nearest = (miss_m < lengths(corner - a)) & (miss_m <= lengths(corner - b)) & (miss_m < 0.6 * lengths(b - a))
+    miss_m = lengths(corner - scan.xyz[:, at])
+    nearest = (miss_m < lengths(corner - a)) & (miss_m <= lengths(corner - b))
+    nearest &= miss_m < _MAX_CORNER_MISS * lengths(b - a)
     crossing = b / lengths(b) - a / lengths(a)
     gap_rad = np.minimum(ahead.gap_rad[at], _RANGE_NOISE_M / scan.range_m[at])
-    weight = np.full(len(at), 0.5, np.float32)
+    weight = np.full(len(at), _CREASE_WEIGHT, np.float32)
     return Edges(corner, crossing, np.full(len(at), LINE, np.uint8), gap_rad, weight, at).select(nearest)
 
 

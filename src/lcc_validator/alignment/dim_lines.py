@@ -11,8 +11,8 @@ import numpy as np
 from lcc_validator.alignment.cloud_edges import LINE, Edges
 from lcc_validator.alignment.neighbours import Scan, Side
 
-_LEVELS, _BINS_PER_LEVEL = 255, 4
-_WEIGHT = 0.5
+_LEVELS, _BINS_PER_LEVEL = 255, 4  # The usual scale of intensity, and bins well below the bandwidth.
+_WEIGHT = 0.5  # As a crease's: many such returns are dust, or a wet patch.
 
 
 def dim_lines(scan: Scan, bandwidth: float = 1.75) -> Edges:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-_FAINTEST = 0.3
+_FAINTEST = 0.3  # On the scale of an `ImageEdgeSource`. Fainter crests are texture.
 # An edge is listed with each row that it crosses, unless it runs within about 25 degrees of the rows.
 _LEAST_SHARE_ACROSS = 0.45
-_OFFSETS = np.array([[-2], [-1], [0], [1]])
+_OFFSETS = np.array([[-2], [-1], [0], [1]])  # Two edges to each side, as the nearest may be a thin line's other side.
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from typing import Any, Mapping
 
 import cv2
 import numpy as np
@@ -12,22 +13,32 @@ import numpy as np
 from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES, CloudEdgeSource, Edges
 from lcc_validator.alignment.edge_pixels import EdgePixels, edge_pixels
 from lcc_validator.alignment.image_edges import ImageEdgeSource, edge_maps, gradients
-from lcc_validator.alignment.neighbours import Scan, lengths, make_scan
+from lcc_validator.alignment.neighbours import Scan, make_scan
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Cloud, Frame
-from lcc_validator.frames.stillness import Glance, glance
 from lcc_validator.frames.sweep import Sweep, heading_rad, sweep_of
+from lcc_validator.frames.views import Thumbnail
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.geometry.pose import inverted
+from lcc_validator.geometry.pose import inverted, lengths
+from lcc_validator.limits import SEARCH_RANGE
 
-_NEAREST_M = 0.7
-_MIN_POINTS, _MIN_SIDE_PX = 100, 32
-_MAX_SURFACE_POINTS = 40_000
-_MAX_SPECKLE = 0.07
-_LEAST_WIDTH_PX = 640
-_MAX_EDGES = 20_000
+# The image.
+_MIN_SIDE_PX = 32  # The coarsest map then still has four pixels.
+_LEAST_WIDTH_PX = 640  # A long lens would leave too small an image at the usual focal length.
+_LEAST_REDUCTION = 0.9  # Reducing by less only blurs.
+_MASK_MARGIN = np.ones((7, 7), np.uint8)  # Pixels. The border of what is masked is an edge itself.
+
+# The cloud.
+_RANGE_M = (0.7, 1e4)  # Nearer returns are off the rig itself, and further ones are a driver's mark for none.
+_MIN_POINTS = 100  # Fewer have no neighbours.
+_MAX_EDGES = 20_000  # In a frame. Only foliage gives more.
+_MAX_SURFACE_POINTS = 40_000  # Enough to cover the view for the test of occlusion.
+_MAX_SPECKLE = 0.07  # Share of points. A scan that is seen from where it was taken has less.
+_CLEARER_SHARE = 0.6  # Of that speckle, which another viewpoint may leave to be taken for the better one.
+
+_SAME_STAMP_S = 1e-6  # A stamp in seconds since 1970 is rounded to a quarter of this.
 
 
 @dataclass(frozen=True)
@@ -39,8 +50,8 @@ class Extraction:
     max_focal_px: float = 750.0
     max_pixels: int = 900_000
     max_points: int = 500_000
-    view_margin_rad: float = math.radians(14)
-    """How far around the image the cloud is searched for edges."""
+    view_margin_rad: float = math.radians(round(SEARCH_RANGE.turn_deg_at(4.0)))
+    """How far around the image the cloud is searched for edges: what the search can bring into view from 4 m on."""
     mask: np.ndarray | None = None
     """Of the image's size; zero where the robot blocks the view."""
     fine: bool = False
@@ -49,7 +60,7 @@ class Extraction:
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """One frame's evidence: a few megabytes, and picklable."""
+    """What is kept of one frame: a few megabytes, and picklable."""
 
     camera: Camera
     """The camera of the finest map."""
@@ -64,15 +75,27 @@ class Features:
     sweep: Sweep
     twist: Twist | None
     """How the LiDAR was moving; None where that is not known."""
-    glance: Glance
+    thumbnail: Thumbnail
     name: str = ""
     edge_pixels: EdgePixels | None = None
+    kept: Mapping[type, Any] = field(default_factory=dict)
+    """What each kind of term has kept of the frame."""
+
+    @property
+    def stamped_exposure_s(self) -> float | None:
+        """On the clock of `sweep`, where the stamps can be believed."""
+        exposure_s = self.sweep.stamped_exposure_s
+        # Converters copy one stamp to both messages. With no motion to go by, such a stamp is worth no more than none.
+        copied = exposure_s is not None and abs(exposure_s) < _SAME_STAMP_S
+        return None if copied and self.twist is None else exposure_s
+
+    def exposure_s(self, heading_rad: float) -> float:
+        """By the stamps, or else when the sweep passed the camera's heading."""
+        return self.sweep.passing(heading_rad) if self.stamped_exposure_s is None else self.stamped_exposure_s
 
 
-def extract(
-    frame: Frame, calibration: Calibration, twist: Twist | None = None, how: Extraction | None = None
-) -> Features:
-    """Find a frame's features. The calibration only has to be right within about 10 degrees and 30 cm."""
+def extract(frame: Frame, calibration: Calibration, how: Extraction | None = None) -> Features:
+    """Find a frame's features. The calibration only has to be right within the search range."""
     how = how or Extraction()
     camera, T_camera_lidar = calibration.camera.fitted_to(frame.size), calibration.T_camera_lidar
     small = _reduced(camera, how)
@@ -84,7 +107,7 @@ def extract(
     strengths = how.image_edges(image)
     maps = edge_maps(*strengths, _usable(how.mask, small))
     surface = thinned(Cloud(cloud.xyz), _MAX_SURFACE_POINTS).xyz
-    features = Features(small, maps, edges, edge_time_s, surface, sweep, twist, glance(image), frame.name)
+    features = Features(small, maps, edges, edge_time_s, surface, sweep, frame.twist, Thumbnail.of(image), frame.name)
     if not how.fine:
         return features
     strengths = strengths if small is camera else how.image_edges(frame.image)
@@ -102,11 +125,9 @@ def _check_sizes(frame: Frame, small: Camera, mask: np.ndarray | None) -> None:
 def _reduced(camera: Camera, how: Extraction) -> Camera:
     assert camera.size is not None
     width, height = camera.size
-    # A long lens would leave too small an image at the usual focal length.
-    scale = min(
-        max(how.max_focal_px / camera.fx, _LEAST_WIDTH_PX / width), math.sqrt(how.max_pixels / (width * height))
-    )
-    return camera if scale > 0.9 else camera.resized((max(round(width * scale), 1), max(round(height * scale), 1)))
+    scale = max(how.max_focal_px / camera.fx, _LEAST_WIDTH_PX / width)
+    scale = min(scale, math.sqrt(how.max_pixels / (width * height)))
+    return camera if scale > _LEAST_REDUCTION else camera.scaled(scale)
 
 
 def _resized(image: np.ndarray, camera: Camera) -> np.ndarray:
@@ -116,7 +137,7 @@ def _resized(image: np.ndarray, camera: Camera) -> np.ndarray:
 def _usable(mask: np.ndarray | None, camera: Camera) -> np.ndarray | None:
     if mask is None:
         return None
-    return cv2.erode(_resized((mask > 0).astype(np.uint8), camera), np.ones((7, 7), np.uint8)) > 0
+    return cv2.erode(_resized((mask > 0).astype(np.uint8), camera), _MASK_MARGIN) > 0
 
 
 def _around_view(cloud: Cloud, camera: Camera, T_camera_lidar: np.ndarray, margin_rad: float) -> Cloud:
@@ -127,7 +148,7 @@ def _around_view(cloud: Cloud, camera: Camera, T_camera_lidar: np.ndarray, margi
         x, y, z = (points[0] * a + points[1] * b + points[2] * c + d for a, b, c, d in T_camera_lidar[:3].tolist())
         range_m, level_m = lengths(points), np.sqrt(x * x + z * z)
         near_view = (z >= cos_across * level_m) & (y * y <= sin_up**2 * (level_m * level_m + y * y))
-        return cloud.select(np.flatnonzero(near_view & (range_m > _NEAREST_M) & (range_m < 1e4)))
+        return cloud.select(np.flatnonzero(near_view & (range_m > _RANGE_M[0]) & (range_m < _RANGE_M[1])))
 
 
 @lru_cache(maxsize=8)
@@ -163,6 +184,6 @@ def _scan(cloud: Cloud, T_camera_lidar: np.ndarray) -> tuple[Scan, np.ndarray]:
     if scan.speckle > _MAX_SPECKLE:
         camera_at = inverted(T_camera_lidar)[:3, 3].astype(np.float32)
         from_camera = make_scan(cloud, camera_at, heading)
-        if from_camera.speckle < 0.6 * scan.speckle:
+        if from_camera.speckle < _CLEARER_SHARE * scan.speckle:
             return from_camera, camera_at
     return scan, origin

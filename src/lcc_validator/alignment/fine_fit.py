@@ -11,32 +11,35 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcc_validator.alignment.climb import Guesses, linearised
 from lcc_validator.alignment.cloud_edges import OUTLINE, SHADE, Edges
-from lcc_validator.alignment.evidence import Evidence
 from lcc_validator.alignment.image_edges import FULL_SCALE
 from lcc_validator.alignment.line_fits import directions
-from lcc_validator.alignment.neighbours import lengths
-from lcc_validator.geometry.pose import T_BODY_OPTICAL, disturbed
+from lcc_validator.alignment.model import Hypotheses, Model
+from lcc_validator.alignment.terms.edges import EdgeTerm
+from lcc_validator.geometry.least_squares import Residuals, gauss_newton
+from lcc_validator.geometry.pose import T_BODY_OPTICAL, lengths, perturbed
 
-_MAX_EDGES, _FEWEST_MATCHES, _ROUNDS = 40_000, 200, 14
-# Standard deviations of an edge's place: in the image, in range, and in the beam's aim, where the data choose one.
-_IMAGE_PX, _RANGE_M, _AIMS_RAD = 0.15, 0.02, np.radians([0.01, 0.02, 0.035, 0.06, 0.1])
-# How far apart edges of one direction lie by chance.
-_CLUTTER_PX = 10.0
-# And by kind of edge, in gaps. A line's place is inferred from points some way off, and its neighbours' errors agree.
+_MAX_EDGES, _FEWEST_MATCHES = 40_000, 200  # More add time and no accuracy; fewer do not beat the search.
+
+# Standard deviations of an edge's place.
+_IMAGE_PX, _RANGE_M = 0.15, 0.02  # Of a crest in the image, and of a LiDAR's range.
+_AIMS_RAD = np.radians([0.01, 0.02, 0.035, 0.06, 0.1])  # Of the beam's aim. The data choose one.
+# By kind of edge, in gaps. A line's place is inferred from points some way off, and its neighbours' errors agree.
 _SPREAD_GAPS = np.array([1.0, 0.7, 6.0]) / math.sqrt(12)
-# In those standard deviations: how far off a match may be, and where Huber's loss turns linear.
-_GATE, _HUBER = 2.5, 1.3
-# The gate starts wider by the search's own error, and narrows with each round.
-_SLACK_RAD, _NARROWING = math.radians(0.1), 0.7
-_LEAST_COSINE, _LEAST_COSINE_OFF_LINES = 0.8, 0.5
-# Wide beams make objects look larger than they are, and so does bright paint to both sensors. How much is fitted.
-_GROWTH_RAD, _GROWING = math.radians(0.05), (OUTLINE, SHADE)
-# About ten matches along one line tell as much as one by itself would.
-_MATCH_WORTH = 0.1
-# Matches that lie near by chance hold the fit back, so each step goes a little further.
-_OVERSHOOT = 1.3
+
+# Matching.
+_CLUTTER_PX = 10.0  # How far apart edges of one direction lie by chance.
+_GATE, _HUBER = 2.5, 1.3  # In standard deviations: how far off a match may be, and where Huber's loss turns linear.
+_ALONG_STDS = 10  # How far along the image's edge a match may lie.
+_LEAST_COSINE, _LEAST_COSINE_OFF_LINES = 0.8, 0.5  # Between the normals. Off a line, the cloud's is only a guess.
+_SLACKS_RAD = math.radians(0.1) * 0.7 ** np.arange(14)  # The gate starts wider by the search's own error, and narrows.
+
+# The fit.
+_GROWTH_RAD, _GROWING = math.radians(0.05), (OUTLINE, SHADE)  # Wide beams and bright paint make things grow: its prior.
+_MATCH_WORTH = 0.1  # About ten matches along one line tell as much as one by itself would.
+_FINE_GAPS = 0.2  # The quantile of the gaps from which on a level edge's points err together.
+_OVERSHOOT = 1.3  # Matches that lie near by chance hold the fit back, so each step goes a little further.
+_HELD = 1e12  # The weight of an axis that is to stay: a millionth of a degree or metre.
 
 
 class _Matches(NamedTuple):
@@ -45,58 +48,56 @@ class _Matches(NamedTuple):
     weight: np.ndarray
 
 
-def fine_fit(evidence: Evidence, start: Guesses, held: np.ndarray) -> np.ndarray | None:
-    """The best extrinsic near one guess, with the `held` axes left as they are.
+def fine_fit(term: EdgeTerm, model: Model, start: Hypotheses, held: np.ndarray) -> np.ndarray | None:
+    """The best extrinsic near one hypothesis, with the `held` axes left as they are.
 
     None where the features have no edge pixels, or too few of these match.
     """
-    if any(frame.edge_pixels is None for frame in evidence.atlas.frames):
+    if any(frame.edge_pixels is None for frame in term.points.frames):
         return None
-    edges = _Projected(evidence.sample(_MAX_EDGES), start)
-    others = edges.jacobian.shape[1] - 6
-    free, prior = np.flatnonzero(np.append(~held, [True] * others)), np.append([1e-6] * 6, [1.0] * others)
-    origin = np.concatenate([np.zeros(6), start.nuisance[0], np.zeros(len(_GROWING))])
-    step = np.zeros(6 + others)
-    for number in range(_ROUNDS):
-        normal, residual_px, weight = edges.matches(step, _SLACK_RAD * _NARROWING**number)
-        if np.count_nonzero(weight) < _FEWEST_MATCHES:
-            return None
-        slopes = (edges.jacobian * normal[:, None]).sum(0)[free]
-        curvature = (slopes * weight) @ slopes.T + np.diag(prior[free])
-        gradient = (slopes * weight) @ residual_px + (prior * (origin + step))[free]
-        step[free] -= _OVERSHOOT * np.linalg.solve(curvature, gradient)
-    return disturbed(start.poses[0], step[:6])
+    edges = _Projected(term.thinned(_MAX_EDGES), model, start)
+    from_prior = np.append(model.from_prior(start)[0], np.zeros(len(_GROWING)))
+    prior_weight = np.append(held * _HELD, np.ones(len(from_prior) - 6))
+    matched = []
+
+    def residuals(step: np.ndarray, slack_rad: float) -> Residuals:
+        normal, residual_px, weight = edges.matches(step, slack_rad)
+        matched.append(np.count_nonzero(weight))
+        jacobian = np.hstack([(edges.jacobian * normal[:, None]).sum(0), np.eye(len(step))])
+        return Residuals(np.append(residual_px, from_prior + step), jacobian, np.append(weight, prior_weight))
+
+    step = gauss_newton(residuals, 0 * from_prior, _SLACKS_RAD, after=lambda step, change: step + _OVERSHOOT * change)
+    return perturbed(start.pose, step[:6]) if min(matched) >= _FEWEST_MATCHES else None
 
 
 class _Projected:
     """The cloud's edges in the full images, each pixel taken as linear in the step. Vectors are (2, N)."""
 
-    def __init__(self, evidence: Evidence, start: Guesses) -> None:
-        features = evidence.atlas.frames
-        self._images = [frame.edge_pixels for frame in features if frame.edge_pixels]
-        bounds = np.searchsorted(evidence.frame, np.arange(len(features) + 1))
+    def __init__(self, term: EdgeTerm, model: Model, start: Hypotheses) -> None:
+        frames = term.points.frames
+        self._images = [frame.edge_pixels for frame in frames if frame.edge_pixels]
+        bounds = np.searchsorted(term.points.frame, np.arange(len(frames) + 1))
         self._frames = list(map(slice, bounds, bounds[1:]))
-        edges = Edges.joined([frame.edges for frame in features]).select(evidence.edge)
-        scale = np.divide(self._images[0].size, evidence.camera.size)[:, None]  # type: ignore[arg-type]
-        u, v, du, dv = linearised(evidence, start)
+        edges = Edges.joined([frame.edges for frame in frames]).select(term.edge)
+        scale = np.divide(self._images[0].size, frames.camera.size)[:, None]  # type: ignore[arg-type]
+        u, v, du, dv = term.pixels_and_jacobians(model, start)
         self._uv, jacobian = (np.concatenate([u, v]) + 0.5) * scale - 0.5, np.concatenate([du, dv]) * scale[..., None]
 
         def in_image(shift_m: np.ndarray) -> np.ndarray:
-            return (jacobian[:, 3:6] * ((T_BODY_OPTICAL @ start.poses[0])[:3, :3] @ shift_m)).sum(1)
+            return (jacobian[:, 3:6] * ((T_BODY_OPTICAL @ start.pose)[:3, :3] @ shift_m)).sum(1)
 
         range_m = lengths(edges.xyz)
         per_rad = in_image(edges.crossing * (range_m / np.maximum(lengths(edges.crossing), 1e-9)))
         self._px_per_rad, self._signed = np.hypot(*per_rad), edges.kind == SHADE
-        self._normal, self._on_line = _normals(in_image(self._directions(evidence)), per_rad)
+        self._normal, self._on_line = _normals(in_image(self._directions(term)), per_rad)
         self._spreads = per_rad * edges.gap_rad * _SPREAD_GAPS[edges.kind], in_image(edges.xyz / range_m * _RANGE_M)
-        scatter_rad = evidence.nuisances.scatter_m(evidence.xyz, evidence.drift) / range_m
+        scatter_rad = term.points.scatter_m() / range_m
         self._variance = _IMAGE_PX**2 + (scatter_rad * self._px_per_rad) ** 2
-        # Across a wide gap, all the points along a level edge err together.
-        crowding = np.maximum(edges.gap_rad / np.quantile(edges.gap_rad, 0.2), 1)
-        self._worth = _MATCH_WORTH * FULL_SCALE * np.abs(evidence.weight) / crowding
+        crowding = np.maximum(edges.gap_rad / np.quantile(edges.gap_rad, _FINE_GAPS), 1)
+        self._worth = _MATCH_WORTH * FULL_SCALE * np.abs(term.weight) / crowding
         growth = [self._normal * (edges.kind == kind) * _GROWTH_RAD * self._px_per_rad for kind in _GROWING]
         self.jacobian = np.concatenate([jacobian, np.stack(growth, 1)], 1)
-        """(2, P, N): by the six axes, the nuisances, and the growths."""
+        """(2, P, N): by the six axes, the other unknowns, and the growths."""
 
     def matches(self, step: np.ndarray, slack_rad: float) -> _Matches:
         """For each edge the nearest line in the image that runs its way. The weight is zero where there is none."""
@@ -108,7 +109,8 @@ class _Projected:
         variance = self._variance + sum(_dot(normal, spread) ** 2 for spread in self._spreads)
         widest = variance + (_AIMS_RAD[-1] * self._px_per_rad) ** 2
         least = np.where(self._on_line, _LEAST_COSINE, _LEAST_COSINE_OFF_LINES)
-        alike = (np.where(self._signed, cosine, np.abs(cosine)) > least) & ((offset**2).sum(0) < 100 * widest)
+        alike = np.where(self._signed, cosine, np.abs(cosine)) > least
+        alike &= (offset**2).sum(0) < _ALONG_STDS**2 * widest
         squared = np.where(alike, residual_px**2, np.inf)
         best = (squared / widest).argmin(0), np.arange(len(least))
         variance = self._likeliest_variance(squared[best], variance[best]) + (slack_rad * self._px_per_rad) ** 2
@@ -122,11 +124,11 @@ class _Projected:
         odds = _CLUTTER_PX * np.exp(-0.5 * squared_px / variances) / np.sqrt(2 * math.pi * variances)
         return variances[(np.log1p(odds) @ self._worth).argmax()]
 
-    def _directions(self, evidence: Evidence) -> np.ndarray:
-        features = evidence.atlas.frames
+    def _directions(self, term: EdgeTerm) -> np.ndarray:
+        features = term.points.frames
         firsts = np.cumsum([0] + [len(frame.edges) for frame in features])
         parts = zip(features, self._frames, firsts)
-        return np.concatenate([directions(frame.edges, evidence.edge[at] - first) for frame, at, first in parts], 1)
+        return np.concatenate([directions(frame.edges, term.edge[at] - first) for frame, at, first in parts], 1)
 
 
 def _normals(along: np.ndarray, crossing: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

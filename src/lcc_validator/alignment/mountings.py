@@ -12,22 +12,24 @@ from typing import Iterator, Sequence
 
 import numpy as np
 
+from lcc_validator.alignment.blocks import CELL_POWER
 from lcc_validator.alignment.cloud_edges import SHADE
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.image_edges import LEVELS
-from lcc_validator.alignment.neighbours import lengths
 from lcc_validator.frames.sweep import azimuth_from
-from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_rpy, inverted
+from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_rpy, inverted, lengths
 
-_COLUMNS = 360
+# The panorama.
+_COLUMNS = 360  # A degree is about a pixel of the coarsest map.
 _CELL_RAD = 2 * math.pi / _COLUMNS
-# The camera is taken to sit at the LiDAR, which misplaces edges that are nearer than this by a cell or more.
-_FAR_M = 12.0
-_EMPTY_ROWS_SHARE = 0.005
-_PITCH_STEP_DEG, _ROLL_STEP_DEG = 1.0, 2.0
-_LEVEL_DEG, _STEEPEST_DEG = 8.0, 46.0
-_SAME_MOUNTING_DEG = 4.0
-_PER_FAMILY = 10
+_FAR_M = 12.0  # The camera is taken to sit at the LiDAR, which misplaces nearer edges by a cell or more.
+_EMPTY_ROWS_SHARE = 0.005  # Of the edges, above and below, whose rows are not worth their time.
+
+# The tilts that are tried.
+_PITCH_STEP_DEG, _ROLL_STEP_DEG = 1.0, 2.0  # Each moves the image's pixels by about a cell.
+_LEVEL_DEG, _STEEPEST_DEG = 8.0, 46.0  # Mounted level by eye; and on a 45 degree bracket.
+_SAME_MOUNTING_DEG = 4.0  # Within the reach of one coarse match.
+_PER_FAMILY = 10  # Each costs two coarse matches.
 
 
 def likely_mountings(features: Sequence[Features]) -> Iterator[list[np.ndarray]]:
@@ -78,12 +80,9 @@ class _Panorama:
         lowest, highest = np.round(np.quantile(elevation, [_EMPTY_ROWS_SHARE, 1 - _EMPTY_ROWS_SHARE]))
         bins = np.arange(lowest, highest + 2) - 0.5, np.arange(4 * len(features) + 1) - 0.5, np.arange(_COLUMNS + 1)
         cells = np.histogramdd((elevation, channel, (azimuth + 0.5) % _COLUMNS), bins, weights=weight)[0]
-        # As in `blocks`, one bold object must not be all the evidence.
-        self._edges = (np.sign(cells) * np.abs(cells) ** 0.6).reshape(-1, _COLUMNS).astype(np.float32)
+        self._edges = (np.sign(cells) * np.abs(cells) ** CELL_POWER).reshape(-1, _COLUMNS).astype(np.float32)
         self._squares = self._edges**2
-        left, up = np.meshgrid(
-            np.arange(_COLUMNS) * _CELL_RAD, np.arange(lowest, highest + 1) * _CELL_RAD, indexing="ij"
-        )
+        left, up = _CELL_RAD * np.mgrid[:_COLUMNS, lowest : highest + 1]
         self._rays = np.stack([np.cos(up) * np.cos(left), np.cos(up) * np.sin(left), np.sin(up)]).astype(np.float32)
         maps = np.stack([frame.maps[-1] for frame in features]).transpose(2, 3, 0, 1).astype(np.float32)
         self._maps = [_rolled(maps, quarters) for quarters in range(4)]
@@ -107,9 +106,8 @@ class _Panorama:
 
 
 def _mounting(roll_deg: float, pitch_deg: float, heading_rad: float) -> np.ndarray:
-    return inverted(
-        from_rpy((math.radians(roll_deg), math.radians(pitch_deg), heading_rad), (0, 0, 0)) @ T_BODY_OPTICAL
-    )
+    T_lidar_body = from_rpy((math.radians(roll_deg), math.radians(pitch_deg), heading_rad), (0, 0, 0))
+    return inverted(T_lidar_body @ T_BODY_OPTICAL)
 
 
 def _splats(frame: Features, first_channel: int) -> np.ndarray:

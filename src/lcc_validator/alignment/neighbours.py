@@ -14,15 +14,20 @@ import numpy as np
 
 from lcc_validator.frames.records import Cloud
 from lcc_validator.frames.sweep import azimuth_from
+from lcc_validator.geometry.pose import lengths
 
-_FINEST_CELL_RAD = math.radians(0.05)
-_CELLS_PER_SPACING, _CELL_SIZE_STEP = 3, 2 ** (1 / 3)
-_PATCH_RAD = math.radians(3)
-_REACH_RAD = math.radians(3.2)
-_STRIPS = (0, -1, 1, -2, 2)
-_BORDER_CELLS = 6
-_SIDESTEP_COST = 3
-_OTHER_RING_COST = 6
+# The grid of directions.
+_FINEST_CELL_RAD = math.radians(0.05)  # Below a beam's width, and a pixel of the finest map.
+_CELLS_PER_SPACING = 3  # Between neighbouring points, so that few share a cell.
+_CELL_SIZE_STEP = 2 ** (1 / 3)  # Cells come in few sizes, so that another calibration finds the same edges.
+_PATCH_RAD = math.radians(3)  # Points are counted in such squares to find their spacing.
+_BORDER_CELLS = 6  # Two spacings: so near the end of the field of view, a missing neighbour means nothing.
+
+# The search for a neighbour.
+_REACH_RAD = math.radians(3.2)  # Beyond the widest gap between rings, which is 2 degrees on 16 beams.
+_STRIPS = (0, -1, 1, -2, 2)  # Rows or columns of cells beside a point's own: just under one spacing.
+_SIDESTEP_COST, _OTHER_RING_COST = 3, 6  # In cells: one spacing for each strip aside, two for another laser.
+_SPECKLE_SHARE = 0.04  # Of the range: what `cloud_edges` takes for a step in depth.
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +65,7 @@ class Scan:
     def speckle(self) -> float:
         """The share of points that stand clearly before or behind both of their neighbours in azimuth."""
         back, forth = (self.range_m[side.index] / self.range_m - 1 for side in self.along)
-        return float(np.mean((np.minimum(back, forth) > 0.04) | (np.maximum(back, forth) < -0.04)))
+        return float(np.mean((np.minimum(back, forth) > _SPECKLE_SHARE) | (np.maximum(back, forth) < -_SPECKLE_SHARE)))
 
     def directions(self) -> Iterator[tuple[Side, Side, tuple[Side, Side]]]:
         """For each of the four directions: the side ahead, the side behind, and the two beside."""
@@ -76,7 +81,6 @@ def make_scan(cloud: Cloud, viewpoint: np.ndarray, heading_rad: float) -> Scan:
     flat_m = np.sqrt(x * x + y * y)
     range_m = np.maximum(np.sqrt(flat_m * flat_m + z * z), np.float32(1e-3))
     azimuth, elevation = azimuth_from(x, y, heading_rad) + np.float32(heading_rad), np.arctan2(z, flat_m)
-    # The cells are fixed to the LiDAR and come in few sizes, so that another calibration finds the same edges.
     finer = max(_spacing_rad(azimuth, elevation) / _CELLS_PER_SPACING / _FINEST_CELL_RAD, 1)
     cell_rad = _FINEST_CELL_RAD * _CELL_SIZE_STEP ** round(math.log(finer, _CELL_SIZE_STEP))
     column, row = (_numbered(angle, cell_rad) + max(_STRIPS) for angle in (azimuth, elevation))
@@ -146,9 +150,3 @@ def _nearest_in_strips(strip: np.ndarray, place: np.ndarray, reach: int, ring: n
 
 def _side(index: np.ndarray, rays: np.ndarray) -> Side:
     return Side(index, lengths(rays.take(index, axis=1) - rays))
-
-
-def lengths(vectors: np.ndarray) -> np.ndarray:
-    """The lengths of (3, N) vectors."""
-    x, y, z = vectors
-    return np.sqrt(x * x + y * y + z * z)

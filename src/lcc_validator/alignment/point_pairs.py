@@ -5,24 +5,32 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass
-from typing import Iterator, Sequence
+from functools import partial
+from typing import Any, Iterator, Sequence
 
 import cv2
 import numpy as np
 
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.camera import Camera
+from lcc_validator.geometry.least_squares import Residuals, gauss_newton
 from lcc_validator.geometry.pose import from_vector, pose_error, rigid
+from lcc_validator.limits import SEARCH_RANGE
 
-MIN_PAIRS, MAX_PAIRS = 4, 10_000
-# How well a point and its pixel are picked as a rule, and at worst.
-_USUAL_MISS_RAD, _WIDEST_MISS_RAD = math.radians(0.2), math.radians(1.5)
-_LEAST_SHARE_AGREEING = 0.6
-_SUBSETS, _POLISHED = 60, 6
-# A start has to lie within the search's reach.
-_LOOSEST_DEG, _LOOSEST_M = 3.0, 0.4
-_OTHER_POSE_DEG = 10.0
-_PINHOLE_COSINE = math.cos(math.radians(80))
+MIN_PAIRS, MAX_PAIRS = 4, 10_000  # Three fit several poses; more than this were not picked by hand.
+
+# Agreement.
+_USUAL_MISS_RAD, _WIDEST_MISS_RAD = math.radians(0.2), math.radians(1.5)  # How well a pair is picked; and at worst.
+_LEAST_SHARE_AGREEING = 0.6  # With fewer, the wrong pairs might be the ones that agree.
+_LOOSENESS = (3, 3, 2, 1, 1, 1)  # In widest misses, for each round of the fit.
+
+# Starts.
+_SUBSETS, _POLISHED = 60, 6  # With 40 % wrong pairs, one subset of five in 13 is free of them.
+_PINHOLE_COSINE = math.cos(math.radians(80))  # Wider rays blow up on a pinhole's plane.
+
+# Whether the pose is pinned.
+_LOOSEST_DEG, _LOOSEST_M = 3.0, 0.4  # One std, so that the truth lies about within the search range.
+_LEAST_SPREAD_SHARE = 0.01  # Of the points' extent, across it. With less they lie on a line.
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,10 +50,9 @@ def pose_from_pairs(camera: Camera, xyz: np.ndarray | Sequence, pixels: np.ndarr
     Four pairs are enough, and from six on a wrong one is left out. Pairs that disagree or pin no pose are refused.
     """
     points, rays = _checked(camera, xyz, pixels)
-    starts = sorted(_starts(points, rays), key=lambda pose: _cost(pose, points, rays))
-    poses = sorted(
-        (_polished(pose, points, rays) for pose in starts[:_POLISHED]), key=lambda pose: _cost(pose, points, rays)
-    )
+    cost = partial(_cost, points=points, rays=rays)
+    starts = sorted(_starts(points, rays), key=cost)[:_POLISHED]
+    poses = sorted((gauss_newton(partial(_agreeing, points, rays), pose, _LOOSENESS) for pose in starts), key=cost)
     misses = _misses_rad(poses[0], points, rays) if poses else np.full(len(points), np.inf)
     inliers = misses < _WIDEST_MISS_RAD
     if not inliers.all() and inliers.sum() < max(MIN_PAIRS + 1, _LEAST_SHARE_AGREEING * len(points)):
@@ -58,9 +65,7 @@ def pose_from_pairs(camera: Camera, xyz: np.ndarray | Sequence, pixels: np.ndarr
     return PairFit(poses[0], inliers, miss_rad * camera.fx)
 
 
-def _checked(
-    camera: Camera, xyz: np.ndarray | Sequence, pixels: np.ndarray | Sequence
-) -> tuple[np.ndarray, np.ndarray]:
+def _checked(camera: Camera, xyz: Any, pixels: Any) -> tuple[np.ndarray, np.ndarray]:
     try:
         points, places = np.array(xyz, float), np.array(pixels, float)
     except (TypeError, ValueError) as error:
@@ -77,7 +82,7 @@ def _checked(
         raise InputError("the pixel ({:g}, {:g}) lies outside the camera's image".format(*places[outside][0]))
     offsets = points - points.mean(0)
     spread_m = np.linalg.svd(offsets, compute_uv=False)
-    if len(np.unique(points, axis=0)) < MIN_PAIRS or spread_m[1] <= 0.01 * spread_m[0]:
+    if len(np.unique(points, axis=0)) < MIN_PAIRS or spread_m[1] <= _LEAST_SPREAD_SHARE * spread_m[0]:
         raise InputError("the points repeat or lie on one line, so they do not pin the extrinsic")
     return points, rays
 
@@ -130,21 +135,17 @@ def _jacobian(pose: np.ndarray, points: np.ndarray, rays: np.ndarray) -> np.ndar
     return (np.array(nudged) - _residuals(pose, points, rays).ravel()).T / 1e-5
 
 
-def _polished(pose: np.ndarray, points: np.ndarray, rays: np.ndarray) -> np.ndarray:
-    """Gauss-Newton on the angles of the pairs that agree, first loosely and then closely."""
-    for looseness in (3, 3, 2, 1, 1, 1):
-        near = _misses_rad(pose, points, rays) < looseness * _WIDEST_MISS_RAD
-        if near.sum() >= MIN_PAIRS:
-            pairs = pose, points[near], rays[near]
-            pose = from_vector(np.linalg.lstsq(_jacobian(*pairs), -_residuals(*pairs).ravel(), rcond=1e-6)[0]) @ pose
-    return pose
+def _agreeing(points: np.ndarray, rays: np.ndarray, pose: np.ndarray, looseness: float) -> Residuals:
+    near = _misses_rad(pose, points, rays) < looseness * _WIDEST_MISS_RAD
+    weights = np.repeat(near & (near.sum() >= MIN_PAIRS), 3)
+    return Residuals(_residuals(pose, points, rays).ravel(), _jacobian(pose, points, rays).T, weights)
 
 
 def _pins(poses: list[np.ndarray], points: np.ndarray, rays: np.ndarray, miss_rad: float) -> bool:
     """Whether the best pose is neither loose nor rivalled by a quite different one, as a small flat target's is."""
     _, stiffness, axes = np.linalg.svd(_jacobian(poses[0], points, rays), full_matrices=False)
     std = miss_rad * np.linalg.norm(axes.T / np.maximum(stiffness, 1e-12), axis=1)
-    enough = _cost(poses[0], points, rays) + 9 * miss_rad**2
-    far = (pose for pose in poses[1:] if np.linalg.norm(pose_error(pose, poses[0])[:3]) > _OTHER_POSE_DEG)
+    enough = _cost(poses[0], points, rays) + (3 * miss_rad) ** 2
+    far = (pose for pose in poses[1:] if np.linalg.norm(pose_error(pose, poses[0])[:3]) > SEARCH_RANGE.deg)
     rivalled = any(_cost(pose, points, rays) < enough for pose in far)
     return bool(std[:3].max() < _LOOSEST_DEG and std[3:].max() < _LOOSEST_M and not rivalled)

@@ -1,153 +1,209 @@
-"""Finding the extrinsic that the edges favour, and its rivals."""
+"""Finding the extrinsic that the terms favour, and its rivals."""
 
 from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import dataclass, replace
-from typing import Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
 from lcc_validator.alignment.blocks import divide
-from lcc_validator.alignment.climb import Guesses, Landscape, climb, edge_scores
-from lcc_validator.alignment.evidence import Evidence, pool, visible_edges
-from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.estimate import Estimate, Sensors
+from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import LEVELS
-from lcc_validator.alignment.nuisances import zoom_drift
-from lcc_validator.alignment.score import score_poses
+from lcc_validator.alignment.model import MOTION, SPEED_X, SPEED_Y, Hypotheses
+from lcc_validator.alignment.objective import LinearisedScore, Objective
+from lcc_validator.alignment.optimiser import CLOSE, EXACT, GLANCING, ROUGH, optimise
 from lcc_validator.compute.backend import Backend
-from lcc_validator.compute.cpu import NumpyBackend
-from lcc_validator.geometry.pose import disturbed, pose_error
-
-MIN_EDGES = 50
-# Ten degrees, and the turn that 30 cm looks like at 8 m.
-_GRID_REACH_DEG = 12.5
-_GRID_STEP_PX = 1.7
-_GRID_STEP_DEG = (1.0, 2.0)
-_GRID_EDGES = 4_000
-# For each level, from coarse to fine: how many guesses are climbed, and on how many edges.
-_FUNNEL = ((3, 32, 4_000), (2, 20, 6_000), (1, 8, 10_000))
-_RESTART_M = (0.15, 0.35)
-_FINALISTS, _FINALIST_EDGES = 4, 20_000
-_FINAL_EDGES = 100_000
-_FOCAL_UNIT, _CLEAR_FOCAL_ERROR, _CLEAR_GAIN = 0.01, 0.007, 3.0
-_SAME_PEAK = np.array([0.1] * 3 + [0.02] * 3)
+from lcc_validator.geometry.pose import angle_and_distance, perturbed, pose_error
+from lcc_validator.limits import SEARCH_RANGE
 
 
-@dataclass(frozen=True, eq=False)
-class Estimate:
-    """The peaks of the score, best first, and the edges in view at the best."""
-
-    evidence: Evidence
-    peaks: Guesses
-    at_rest: bool = True
-    """False where searches that started from one another's results kept moving on."""
-
-    @property
-    def T_camera_lidar(self) -> np.ndarray:
-        return self.peaks.poses[0]
-
-    @property
-    def focal_error(self) -> float:
-        """By what share the images' focal length exceeds the calibration's; zero unless they clearly differ."""
-        fitted = dict(zip(self.evidence.nuisances.names, self.peaks.nuisance[0].tolist()))
-        return _FOCAL_UNIT * fitted.get("focal_length", 0.0)
+class _Stage(NamedTuple):
+    level: int
+    hypotheses: int
+    samples: int
 
 
-def estimate(
-    features: Sequence[Features], start: np.ndarray, *, wide: bool = True, backend: Backend | None = None
-) -> Estimate | None:
-    """Estimate T_camera_lidar; None where there are hardly any edges in view.
+# The grid of rotations.
+_GRID_REACH_DEG = SEARCH_RANGE.turn_deg_at(8.0)  # Most edges lie further away than 8 m.
+_GRID_STEP_PX, _GRID_STEP_DEG = 1.7, (1.0, 2.0)  # Just under the width of a peak of the coarsest map, within bounds.
+_ROLL_STEPS = 1.5  # Roll moves the pixels of all but a fisheye's rim less than pitch and yaw do.
+_GRID_SAMPLES = 4_000  # The coarsest maps have few pixels, so more tell no more.
 
-    A wide search covers 10 degrees and 30 cm around the start. Otherwise the start is taken to be an earlier estimate,
-    which is followed by up to a degree or so, at a fraction of the cost.
+# From coarse maps to fine, ever fewer hypotheses are optimised on ever more samples, at about the same cost each time.
+_FUNNEL = _Stage(3, 32, 4_000), _Stage(2, 20, 6_000), _Stage(1, 8, 10_000)
+_COARSE_FUNNEL = _Stage(3, 4, 4_000), _Stage(2, 2, 4_000), _Stage(1, 1, 4_000)
+_FINALISTS, _FINALIST_SAMPLES, _FINAL_SAMPLES = 5, 20_000, 100_000
+_SAME_PEAK = np.repeat([0.1, 0.02], 3)  # Degrees and metres: about a pixel of the finest map.
+_RESTART_M = (0.15, 0.35)  # The grid tries no shifts, so the best peak is also approached from these.
+
+MIN_SAMPLES = 50  # Fewer cannot fill the blocks of the statistics.
+_VIEW_MARGIN_RAD = 0.05  # The last steps move no sample by more, so those further out cannot come into view.
+_MOST_SEARCHES = 4  # Each covers the range once more, and no mount is further off than that.
+
+# A rig whose speed is not measured. Vehicles do not slide sideways, and such a slide looks much like a shift along x.
+_SIDESLIP = 0.1  # Of the prior of the speed.
+_MANY_FRAMES, _CLEAR_TRAVEL_M_S = 6, 2.4  # These show that it is a vehicle, and which way it goes.
+_LOOKS_ALONG_COSINE = 0.85  # The camera has to look about that way too.
+
+COARSE_REACH_DEG = 6.0
+"""How far off the start of a coarse match may be."""
+_COARSE_TEST_SAMPLES = 12_000  # Enough to rank starts by significance.
+
+
+def search(frames: FeatureSet, start: Hypotheses, backend: Backend | None = None) -> Estimate | None:
+    """The estimate within the search range of a start, whose lens and clock are held. None if next to nothing is seen.
+
+    From a metre away a search can stop where only the distant edges line up, and that peak beats all the rivals that it
+    saw. So it is repeated from its own result while that stands out but lies out of range.
     """
-    evidence = pool(features, start)
-    if len(evidence) < MIN_EDGES:
+    for _ in range(_MOST_SEARCHES):
+        found = search_once(frames, start, wide=True, backend=backend)
+        if found is None or not found.stands_out:
+            return found
+        if SEARCH_RANGE.covers(*angle_and_distance(pose_error(found.peaks.pose, start.pose))):
+            return found
+        start = start.with_poses(found.best.poses)
+    return found and replace(found, at_rest=False)
+
+
+def search_once(
+    frames: FeatureSet, start: Hypotheses, *, wide: bool, backend: Backend | None = None
+) -> Estimate | None:
+    """Unless `wide`, the start is an earlier estimate, which is followed by a degree or so at a fraction of the cost."""
+    start = start.without(MOTION)
+    objective = Objective.for_search(frames, start)
+    if len(objective) < MIN_SAMPLES:
         return None
-    guesses = Guesses.at(start[None], evidence)
-    near_start = climb(evidence.sample(_FUNNEL[-1][2]), 1, guesses, tether=start)
-    guesses = _grid_peaks(backend or NumpyBackend(), evidence, start) if wide else guesses
-    for level, count, edges in _FUNNEL:
-        guesses = _distinct(climb(evidence.sample(edges), level, guesses[:count], 6, 0.1, start), 2**level)
-    guesses = _distinct(Guesses.joined([guesses, near_start]))
+    held = objective.held_near(start.pose)
+    near_start = optimise(held.thinned(_FUNNEL[-1].samples), _FUNNEL[-1].level, start, CLOSE)
+    peaks = _grid_peaks(objective, start, _GRID_REACH_DEG, backend) if wide else start
+    for stage in _FUNNEL:
+        peaks = optimise(held.thinned(stage.samples), stage.level, peaks[: stage.hypotheses], ROUGH)
+        peaks = _distinct(peaks, stage.level)
+    peaks = _distinct(Hypotheses.joined([peaks, near_start]))
 
-    best = guesses.poses[0]
-    evidence = pool(features, best, evidence.atlas) if wide else evidence
-    evidence = evidence.select(visible_edges(features, best) & evidence.pixels(best, 0.05 * evidence.camera.fx)[2])
-    if len(evidence) < MIN_EDGES:
+    best = start.with_poses(peaks.poses[:1])
+    objective = Objective.for_search(frames, best) if wide else objective
+    in_view = objective.pixels(best, _VIEW_MARGIN_RAD * frames.camera.fx)[2]
+    objective = objective.select(in_view & objective.unoccluded(best))
+    if len(objective) < MIN_SAMPLES:
         return None
-    starts = [guesses[:5], near_start, *([_restarts(evidence, guesses[:1], start)] if wide else [])]
-    return _finish(evidence.sample(_FINAL_EDGES), Guesses.joined(starts), start)
+    restarts = [_restarts(objective.held_near(start.pose), peaks[:1])] if wide else []
+    finalists = Hypotheses.joined([peaks[:_FINALISTS], near_start, *restarts])
+    return _finished(objective.thinned(_FINAL_SAMPLES), finalists, start.pose)
 
 
-def _grid_peaks(backend: Backend, evidence: Evidence, start: np.ndarray) -> Guesses:
+def with_sensors_free(found: Estimate, sensors: Sensors) -> Estimate:
+    """An estimate that was made with a choice of lens and clock, optimised again with what that fitted left free."""
+    if not sensors.free:
+        return replace(found, proven=sensors.proven)
+    objective = found.objective.freeing(sensors.free, found.best)
+    peaks = Hypotheses.joined([optimise(objective, 0, found.best, EXACT), objective.model.completed(found.peaks[1:])])
+    return replace(Estimate.tested(objective, peaks), free=sensors.free, proven=sensors.proven, at_rest=found.at_rest)
+
+
+def with_local_terms(found: Estimate) -> Estimate:
+    """With the terms that hold only near the truth. They have no say in whether the peak stands out."""
+    frames = found.objective.frames
+    prepared = (kind.prepare(frames, found.best) for kind in frames.kinds if not kind.searchable)
+    local = [term for term in prepared if term is not None]
+    if not local:
+        return found
+    objective = found.objective.adding(local)
+    best = optimise(objective, 0, found.best, EXACT)
+    return replace(
+        found, objective=objective, peaks=Hypotheses.joined([best, objective.model.completed(found.peaks[1:])])
+    )
+
+
+class CoarseMatch(NamedTuple):
+    """The best peak near a start."""
+
+    peak: Hypotheses
+    significance: float
+    """It ranks starts and proves nothing: chance alone reaches 5 or so."""
+
+
+def within_coarse_reach(frames: FeatureSet, start: Hypotheses) -> Objective:
+    """Of the samples that a coarse match from this start could bring into the image."""
+    objective = Objective.for_search(frames, start)
+    return objective.select(objective.pixels(start, math.radians(COARSE_REACH_DEG) * frames.camera.fx)[2])
+
+
+def coarse_match(objective: Objective, start: Hypotheses) -> CoarseMatch:
+    """A search at a twentieth of the cost, for sifting many starts."""
+    if len(objective) < MIN_SAMPLES:
+        return CoarseMatch(start, 0.0)
+    peaks, held = _grid_peaks(objective, start, COARSE_REACH_DEG), objective.held_near(start.pose)
+    for stage in _COARSE_FUNNEL:
+        peaks = optimise(held.thinned(stage.samples), stage.level, peaks[: stage.hypotheses], GLANCING).best_first()
+    tested = objective.thinned(_COARSE_TEST_SAMPLES)
+    return CoarseMatch(peaks, divide(tested, peaks).significance(tested.scores(peaks)))
+
+
+def _grid_peaks(
+    objective: Objective, start: Hypotheses, reach_deg: float, backend: Backend | None = None
+) -> Hypotheses:
     """The local maxima of the coarsest score over rotations, best first."""
-    step_deg = np.clip(math.degrees(_GRID_STEP_PX * 2 ** (LEVELS - 1) / evidence.camera.fx), *_GRID_STEP_DEG)
-    # Roll moves the pixels of all but a fisheye's rim less than pitch and yaw do.
-    steps_deg = 1.5 * step_deg, step_deg, step_deg
-    ticks = [step * np.arange(-(_GRID_REACH_DEG // step), _GRID_REACH_DEG // step + 1) for step in steps_deg]
-    inside = np.linalg.norm(np.meshgrid(*ticks, indexing="ij"), axis=0) <= _GRID_REACH_DEG
-    poses = start
-    for axis, angles, at in zip(np.eye(6), ticks, np.nonzero(inside)):
-        poses = np.array([disturbed(np.eye(4), angle * axis) for angle in angles])[at] @ poses
-    scores = np.full(inside.shape, -np.inf)
-    scores[inside] = score_poses(backend, evidence.sample(_GRID_EDGES), LEVELS - 1, poses)
+    step_deg = np.clip(math.degrees(_GRID_STEP_PX * 2 ** (LEVELS - 1) / start.camera.fx), *_GRID_STEP_DEG)
+    inside, turns = _rotation_grid(float(step_deg), reach_deg)
+    poses, scores = turns @ start.pose, np.full(inside.shape, -np.inf)
+    scores[inside] = objective.thinned(_GRID_SAMPLES).score_poses(start, poses, LEVELS - 1, backend)
     padded = np.pad(scores, 1, constant_values=-np.inf)
     around = [np.roll(padded, shift, axis)[1:-1, 1:-1, 1:-1] for axis in range(3) for shift in (-1, 1)]
     peaks = np.flatnonzero((scores >= np.max(around, axis=0))[inside])
-    return Guesses.at(poses[peaks[np.argsort(-scores[inside][peaks], kind="stable")]], evidence)
+    return start.with_poses(poses[peaks[np.argsort(-scores[inside][peaks], kind="stable")]])
 
 
-def _restarts(evidence: Evidence, best: Guesses, start: np.ndarray) -> Guesses:
+@lru_cache(maxsize=8)
+def _rotation_grid(step_deg: float, reach_deg: float) -> tuple[np.ndarray, np.ndarray]:
+    """Which cells of a grid of roll, pitch and yaw lie within reach, and their rotations (K, 4, 4)."""
+    steps_deg = _ROLL_STEPS * step_deg, step_deg, step_deg
+    ticks = [step * np.arange(-(reach_deg // step), reach_deg // step + 1) for step in steps_deg]
+    inside = np.linalg.norm(np.meshgrid(*ticks, indexing="ij"), axis=0) <= reach_deg
+    turns = np.eye(4)
+    for axis, angles, at in zip(np.eye(6), ticks, np.nonzero(inside)):
+        turns = np.array([perturbed(np.eye(4), angle * axis) for angle in angles])[at] @ turns
+    return inside, turns
+
+
+def _restarts(objective: Objective, best: Hypotheses) -> Hypotheses:
     """The best few peaks reached from shifted positions, each with the turn that hides its shift best."""
-    metric = Landscape(evidence.sample(_GRID_EDGES), 0, best).metric[0]
+    metric = LinearisedScore(objective.thinned(_GRID_SAMPLES), 0, best).metric()[0]
     shifts = np.array([sign * size * axis for sign, size, axis in itertools.product((1, -1), _RESTART_M, np.eye(3))])
     turns = -np.linalg.solve(metric[:3, :3], metric[:3, 3:6] @ shifts.T).T
-    guesses = best[[0] * len(shifts)].moved(np.hstack([turns, shifts, np.zeros((len(shifts), len(metric) - 6))]))
-    return _distinct(climb(evidence.sample(_FUNNEL[1][2]), 1, guesses, 8, 0.1, start), 2)[:_FINALISTS]
+    starts = best.with_poses(np.array([perturbed(best.pose, step) for step in np.hstack([turns, shifts])]))
+    peaks = optimise(objective.thinned(_FUNNEL[1].samples), 1, starts, CLOSE._replace(settled_px=ROUGH.settled_px))
+    return _distinct(peaks, 1)[: _FINALISTS - 1]
 
 
-def _finish(evidence: Evidence, starts: Guesses, tether: np.ndarray) -> Estimate:
-    guesses = _distinct(climb(evidence.sample(_FINALIST_EDGES), 1, _distinct(starts), 4, 0.1, tether))
-    scale = evidence.nuisances.narrowing(guesses.nuisance[0], guesses.poses[0])
-    if scale.min(initial=1) < 1:
-        evidence = replace(evidence, drift=evidence.drift * scale[:, None, None])
-        guesses = _distinct(climb(evidence.sample(_FINALIST_EDGES), 1, guesses, 4, 0.1, tether))
-    guesses = _distinct(climb(evidence.sample(_FINALIST_EDGES), 0, guesses, 6, 0.1, tether))
-    return _with_focal_length(Estimate(evidence, Guesses.joined([_summit(evidence, guesses[:1]), guesses[1:]])))
+def _finished(objective: Objective, finalists: Hypotheses, start: np.ndarray) -> Estimate:
+    def optimised(level: int, peaks: Hypotheses) -> Hypotheses:
+        return _distinct(optimise(objective.held_near(start).thinned(_FINALIST_SAMPLES), level, peaks, ROUGH))
+
+    peaks = optimised(1, _distinct(finalists))
+    facing = np.abs(peaks.pose[2, :2])
+    across, along = (SPEED_X, SPEED_Y) if facing[1] > facing[0] else (SPEED_Y, SPEED_X)
+    travels = objective.frames.unmeasured >= _MANY_FRAMES and abs(peaks.value(along)) > _CLEAR_TRAVEL_M_S
+    if travels and facing.max() > _LOOKS_ALONG_COSINE:
+        peaks = peaks.with_value(across, _SIDESLIP * peaks.column(across))
+        objective = objective.freeing([across._replace(prior_std=_SIDESLIP * across.prior_std)], peaks.without(MOTION))
+        peaks = optimised(1, peaks)
+    peaks = optimised(0, peaks)
+    # The last steps are free of the position prior, and linearise anew on the way.
+    best = optimise(objective, 0, optimise(objective, 0, peaks[:1], CLOSE), EXACT)
+    return Estimate.tested(objective, Hypotheses.joined([best, peaks[1:]]))
 
 
-def _summit(evidence: Evidence, guess: Guesses) -> Guesses:
-    """The last climb is free of the tether and goes on to the very top, so that the start leaves no trace."""
-    return climb(evidence, 0, climb(evidence, 0, guess, 12, 0.02), 12, 0.003)
-
-
-def _with_focal_length(found: Estimate) -> Estimate:
-    """Free the focal length where the data clearly ask for it: otherwise the pose would absorb its error.
-
-    It is not always free, because a good calibration knows it better than a few scans do.
-    """
-    drift = _FOCAL_UNIT * zoom_drift(found.evidence.camera, found.T_camera_lidar, found.evidence.xyz)
-    freed = found.evidence.with_nuisance("focal_length", drift)
-    peaks = replace(found.peaks, nuisance=np.pad(found.peaks.nuisance, ((0, 0), (0, 1))))
-    best, few = peaks[:1], freed.sample(_FUNNEL[-1][2])
-    for level in (2, 1, 0):
-        best = climb(few, level, best)
-    if abs(best.nuisance[0, -1]) * _FOCAL_UNIT < _CLEAR_FOCAL_ERROR:
-        return found
-    best = _summit(freed, best)
-    gain = divide(freed, best.poses[0]).significance(edge_scores(freed, best) - edge_scores(freed, peaks[:1]))
-    if abs(best.nuisance[0, -1]) * _FOCAL_UNIT < _CLEAR_FOCAL_ERROR or gain < _CLEAR_GAIN:
-        return found
-    return Estimate(freed, Guesses.joined([best, climb(few, 0, peaks[1:]) if len(peaks) > 1 else peaks[1:]]))
-
-
-def _distinct(guesses: Guesses, coarseness: float = 1.0) -> Guesses:
+def _distinct(peaks: Hypotheses, level: int = 0) -> Hypotheses:
     """Best first, without those that have reached the same peak as a better one."""
-    guesses, kept = guesses.best_first(), [0]
-    for index, pose in enumerate(guesses.poses):
-        if all((np.abs(pose_error(pose, guesses.poses[other])) > coarseness * _SAME_PEAK).any() for other in kept):
+    peaks, kept = peaks.best_first(), [0]
+    for index, pose in enumerate(peaks.poses):
+        if all((np.abs(pose_error(pose, peaks.poses[other])) > 2**level * _SAME_PEAK).any() for other in kept):
             kept.append(index)
-    return guesses[kept]
+    return peaks[kept]

@@ -14,10 +14,11 @@ from lcc_validator.cli.data import add_data_arguments, named_inputs, opened
 from lcc_validator.cli.flags import add_force, settings_from
 from lcc_validator.cli.overlay_files import Drawn, OverlayFiles
 from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.source import StoredPair
 from lcc_validator.io.mask import read_mask
 from lcc_validator.io.outputs import Outputs
 from lcc_validator.io.pictures import IMAGE_SUFFIXES
-from lcc_validator.io.recording import RecordedPair, Recording
+from lcc_validator.io.recording import Recording
 from lcc_validator.io.video import VIDEO_CODECS
 from lcc_validator.overlay.pipeline import OverlayPipeline
 from lcc_validator.overlay.renderer import View
@@ -67,7 +68,7 @@ def _check_outputs(args: argparse.Namespace) -> None:
         raise InputError(f"{args.json}: --json needs a path of its own")
 
 
-def _process(pipeline: OverlayPipeline, view: View, args: argparse.Namespace, pair: RecordedPair) -> Drawn:
+def _process(pipeline: OverlayPipeline, view: View, args: argparse.Namespace, pair: StoredPair) -> Drawn:
     started = time.perf_counter()
     frame = pair.frame()
     with blaming(args.data):

@@ -1,1 +1,1 @@
-"""Cloud and frame records, pairing, accumulation and motion."""
+"""Frames and where they come from: pairing, selection, motion and deskewing."""

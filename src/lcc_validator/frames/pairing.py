@@ -22,7 +22,8 @@ _MAX_WAITING_BYTES = 128 << 20
 _MIN_WAITING = 8
 # Earlier clouds are kept beyond what accumulation needs while they are this few and small; see `clouds_around`.
 _MAX_SPARE, _SPARE_BYTES = 20, 10 << 20
-_SAME_STAMP_S = 1e-6
+_SAME_STAMP_S = 1e-6  # A stamp in seconds since 1970 is rounded to a quarter of this.
+_RHYTHM_STEPS = 9  # Enough for a median that one dropped message does not move.
 # The next image is given up on when it is half a period late.
 _OVERDUE_PERIODS = 1.5
 
@@ -40,6 +41,11 @@ class Message(Generic[T]):
     """Whatever the source wants back with the pair."""
     version: int | None = None
     """Messages of one sensor with equal versions hold the same data; see `repeats.Versions`."""
+
+    @staticmethod
+    def of(data: T, stamp: float, version: int | None = None) -> Message[T]:
+        """For data that are decoded already."""
+        return Message(stamp, stamp, lambda: data, version=version)
 
     def repeats(self, earlier: Message[T] | None) -> bool:
         return earlier is not None and self.version is not None and self.version == earlier.version
@@ -77,8 +83,8 @@ class Stream(Generic[T]):
         self.newest: Message[T] | None = None
         self.just_jumped = False
         self.count = 0
-        self._stamp_steps: deque[float] = deque(maxlen=9)
-        self._arrival_steps: deque[float] = deque(maxlen=9)
+        self._stamp_steps: deque[float] = deque(maxlen=_RHYTHM_STEPS)
+        self._arrival_steps: deque[float] = deque(maxlen=_RHYTHM_STEPS)
         self._repeats = RepeatCounter(sensor)
         self._paired: Message[T] | None = None
 

@@ -3,8 +3,15 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from typing import Tuple
 
 import numpy as np
+
+from lcc_validator.frames.motion import Twist
+from lcc_validator.geometry.camera import Camera
+
+StereoRig = Tuple[Camera, np.ndarray]
+"""The right camera, and `T_right_left`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +34,13 @@ class Cloud:
 
     def __len__(self) -> int:
         return len(self.xyz)
+
+    @property
+    def middle_stamp(self) -> float:
+        """When half of the points had been measured."""
+        if self.time_s is None or not len(self):
+            return self.stamp
+        return self.stamp + float(np.median(np.nan_to_num(self.time_s[::50])))  # A sample serves as well.
 
     def select(self, which: np.ndarray | slice) -> Cloud:
         """The points picked by a mask, indices or a slice."""
@@ -54,6 +68,10 @@ class Frame:
     """The exposure on the cloud's clock, `time_offset` included; None where the two clocks cannot be compared."""
     name: str = ""
     right_image: np.ndarray | None = None
+    stereo: StereoRig | None = None
+    """Without it, `right_image` is not used."""
+    twist: Twist | None = None
+    """How the LiDAR was moving, if that is known."""
 
     @property
     def size(self) -> tuple[int, int]:

@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 from itertools import count
-from typing import Callable, Generic, NamedTuple, Sequence, TypeVar
+from typing import Callable, Generic, Mapping, NamedTuple, Sequence, TypeVar
 
 import numpy as np
-
-from lcc_validator.frames.records import Frame
 
 T = TypeVar("T")
 
@@ -17,6 +15,7 @@ FROZEN_S = 0.5
 
 # A single repeat is a hiccup, however slow the sensor.
 _FROZEN_REPEATS = 2
+_FROZEN_SHARE = 0.2  # In a short recording, repeats that fill this share of it are a freeze, however brief.
 # Noise shows in any sample, so the whole is compared only if values this far apart agree. A prime suits any layout.
 _SAMPLE_STEP = 1009
 # One series for all sensors and recordings, or where two pooled recordings meet, their numbers could.
@@ -80,11 +79,30 @@ class RepeatCounter:
         return (self._run,) if self._run.frames else ()
 
 
-def repeats_in(frames: Sequence[Frame]) -> list[tuple[Repeat, ...]]:
-    """For each of these decoded frames, the sensors that repeat the frame before."""
-    images, clouds = Versions(same_values), Versions(same_values)
-    camera, lidar = RepeatCounter(CAMERA), RepeatCounter(LIDAR)
-    return [
-        camera.add(images.of(frame.image), frame.cloud.stamp) + lidar.add(clouds.of(frame.cloud.xyz), frame.cloud.stamp)
-        for frame in frames
-    ]
+class Freeze(NamedTuple):
+    """A sensor's repeats in a whole recording."""
+
+    topic: str
+    last: Repeat
+    """The newest that counts as frozen."""
+    at_s: float | None
+    """When that run began, from the first frame; None for frames without times."""
+    lasting: bool
+    repeats: int
+    frames: int
+
+
+def freezes_in(frames: Sequence[tuple[float, Sequence[Repeat]]], topics: Mapping[str, str]) -> list[Freeze]:
+    """One for each sensor that froze among frames that are given by their time and their repeats."""
+    if not frames:
+        return []
+    (start_s, _), (end_s, last_repeats) = frames[0], frames[-1]
+    least_span_s = min(FROZEN_S, _FROZEN_SHARE * (end_s - start_s))
+    freezes = []
+    for sensor in (CAMERA, LIDAR):
+        repeats = [repeat for _, some in frames for repeat in some if repeat.sensor == sensor]
+        last = next((repeat for repeat in reversed(repeats) if repeat.frozen(least_span_s)), None)
+        if last is not None:
+            at_s = max(last.since_s - start_s, 0.0) if end_s > start_s else None
+            freezes.append(Freeze(topics.get(sensor, ""), last, at_s, last in last_repeats, len(repeats), len(frames)))
+    return freezes

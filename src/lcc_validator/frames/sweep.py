@@ -9,10 +9,11 @@ import numpy as np
 
 from lcc_validator.frames.records import Cloud
 
-# Nearly every spinning LiDAR turns clockwise, seen from above, and most at 10 Hz.
-_USUAL_S_PER_RAD = -0.1 / (2 * math.pi)
-_LONGEST_SWEEP_S = 0.3
-_AHEAD_RAD = math.radians(10)
+_USUAL_S_PER_RAD = -0.1 / (2 * math.pi)  # Nearly every spinning LiDAR turns clockwise, and most at 10 Hz.
+LONGEST_SWEEP_S = 0.3  # The slowest turn at 5 Hz. Points that span more have been merged from several sweeps.
+_AHEAD_RAD = math.radians(10)  # The points this near the heading tell when it was passed.
+_MIN_AHEAD = 10  # Points, for a line through them.
+_MAX_SCATTER_SHARE = 0.1  # Of the spread of all times, about that line. A rosette scatters by all of it.
 
 
 @dataclass(frozen=True)
@@ -47,16 +48,16 @@ def sweep_of(cloud: Cloud, exposure_stamp: float | None, heading_rad: float) -> 
     if time_s is None or not len(cloud) or not np.isfinite(time_s).all() or time_s.min() == time_s.max():
         return Sweep(False, None, heading_rad, 0.0, _USUAL_S_PER_RAD), azimuth * np.float32(_USUAL_S_PER_RAD)
     exposure_s = None if exposure_stamp is None else exposure_stamp - cloud.stamp
-    accumulated = bool(time_s.max() - time_s.min() > _LONGEST_SWEEP_S)
+    accumulated = bool(time_s.max() - time_s.min() > LONGEST_SWEEP_S)
     return Sweep(True, exposure_s, heading_rad, *_passing(azimuth, time_s), accumulated), time_s
 
 
 def _passing(azimuth: np.ndarray, time_s: np.ndarray) -> tuple[float, float]:
     """When azimuth zero was passed and how quickly, or the middle of the scan where time does not follow azimuth."""
     ahead = np.flatnonzero(np.abs(azimuth) < _AHEAD_RAD)
-    if len(ahead) > 10 and azimuth[ahead].std() > 0:
+    if len(ahead) > _MIN_AHEAD and azimuth[ahead].std() > 0:
         slope, passing_s = np.polyfit(azimuth[ahead].astype(float), time_s[ahead].astype(float), 1)
-        if np.std(time_s[ahead] - slope * azimuth[ahead]) < 0.1 * time_s.std():
+        if np.std(time_s[ahead] - slope * azimuth[ahead]) < _MAX_SCATTER_SHARE * time_s.std():
             return float(passing_s), float(slope)
     return float(np.median(time_s)), 0.0
 

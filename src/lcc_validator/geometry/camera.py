@@ -70,6 +70,11 @@ class Camera:
             )
         return replace(self, size=size)
 
+    def scaled(self, scale: float) -> Camera:
+        """As `resized`, by a factor."""
+        assert self.size is not None
+        return self.resized((max(round(self.size[0] * scale), 1), max(round(self.size[1] * scale), 1)))
+
     def resized(self, size: tuple[int, int]) -> Camera:
         """The camera of the same view after `cv2.resize` to another size."""
         assert self.size is not None

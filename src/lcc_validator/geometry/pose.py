@@ -34,6 +34,18 @@ def inverted(transform: np.ndarray) -> np.ndarray:
     return rigid(rotation, -rotation @ transform[:3, 3])
 
 
+def transformed(transform: np.ndarray, xyz: np.ndarray) -> np.ndarray:
+    """Points (..., 3, N) under transforms (..., 4, 4), in the points' own precision."""
+    matrix = transform.astype(xyz.dtype, copy=False)
+    return matrix[..., :3, :3] @ xyz + matrix[..., :3, 3:]
+
+
+def lengths(vectors: np.ndarray) -> np.ndarray:
+    """The lengths of vectors (3, ...), in a fraction of the time that NumPy's norm takes."""
+    x, y, z = vectors
+    return np.sqrt(x * x + y * y + z * z)
+
+
 def from_vector(vector: Sequence[float] | np.ndarray) -> np.ndarray:
     """The transform of six numbers: a rotation vector in degrees, then a translation in metres."""
     values = np.asarray(vector, float)
@@ -79,13 +91,13 @@ def to_rpy(transform: np.ndarray) -> np.ndarray:
     return np.array([np.arctan2(-rest[1, 2], rest[1, 1]), np.arctan2(-rest[2, 0], rest[0, 0]), yaw])
 
 
-def disturbed(T_camera_lidar: np.ndarray, error: Sequence[float] | np.ndarray) -> np.ndarray:
+def perturbed(T_camera_lidar: np.ndarray, error: Sequence[float] | np.ndarray) -> np.ndarray:
     """The extrinsic that is off from the given one by `error`, in the order and units of `AXES`."""
     return T_BODY_OPTICAL.T @ from_vector(error) @ T_BODY_OPTICAL @ T_camera_lidar
 
 
 def pose_error(candidate: np.ndarray, reference: np.ndarray) -> np.ndarray:
-    """How far one extrinsic is off from another: `disturbed(reference, result)` is the candidate."""
+    """How far one extrinsic is off from another: `perturbed(reference, result)` is the candidate."""
     return to_vector(T_BODY_OPTICAL @ candidate @ inverted(reference) @ T_BODY_OPTICAL.T)
 
 

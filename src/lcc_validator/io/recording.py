@@ -14,7 +14,7 @@ from lcc_validator.io.calibrations.loader import MissingExtrinsic, time_offset_o
 from lcc_validator.io.lookups import present
 from lcc_validator.io.recordings.bag import Bag
 from lcc_validator.io.recordings.bag_paths import bag_parts
-from lcc_validator.io.recordings.base import RecordedPair, Recording, Selection
+from lcc_validator.io.recordings.base import Recording, Selection
 from lcc_validator.io.recordings.folder import OWN_CALIBRATION, Folder
 from lcc_validator.io.recordings.kitti import OdometrySequence, RawDrive
 from lcc_validator.io.recordings.pool import Pool
@@ -22,7 +22,6 @@ from lcc_validator.settings import Settings
 
 __all__ = [
     "KINDS",
-    "RecordedPair",
     "Recording",
     "Selection",
     "calibration_or_camera",

@@ -14,7 +14,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.pose import AXES, disturbed
+from lcc_validator.geometry.pose import AXES, perturbed
 from lcc_validator.geometry.projection import Projection, Projector
 from lcc_validator.geometry.visibility import hidden
 from lcc_validator.overlay import cues, dots
@@ -35,7 +35,7 @@ class View:
     @cached_property
     def nudged(self) -> Calibration:
         """The calibration with the sliders applied."""
-        return replace(self.calibration, T_camera_lidar=disturbed(self.calibration.T_camera_lidar, self.settings.nudge))
+        return replace(self.calibration, T_camera_lidar=perturbed(self.calibration.T_camera_lidar, self.settings.nudge))
 
     @property
     def nudge_by_axis(self) -> dict[str, float] | None:

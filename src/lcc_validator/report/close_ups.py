@@ -8,9 +8,10 @@ from typing import Sequence, Tuple
 import cv2
 import numpy as np
 
-from lcc_validator.alignment.climb import Guesses, edge_scores
-from lcc_validator.alignment.evidence import pool, visible_edges
+from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.model import Hypotheses
+from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.geometry.camera import Calibration
 
 ASPECT = 1.6
@@ -40,21 +41,23 @@ class CloseUps:
 def close_ups(features: Features, calibrations: Sequence[Calibration], size: tuple[int, int]) -> CloseUps:
     """For one calibration or two, the better one last, in an image of this size."""
     pose, two = calibrations[-1].T_camera_lidar, len(calibrations) > 1
-    evidence = pool([features], pose).select(visible_edges([features], pose)) if len(features.edges) else None
-    if not evidence:
+    seen_from = Hypotheses.at(features.camera, pose)
+    edges = EdgeTerm.prepare(FeatureSet([features], 1, ()), seen_from)
+    edges = edges.select(edges.unoccluded(seen_from)) if edges else edges
+    if not edges:
         return CloseUps(np.zeros((0, 3), np.float32), [])
     # A score comes to nothing in foliage. But under a pose that is not trusted, the best scores would flatter it.
-    weight = edge_scores(evidence, Guesses.at(pose[None], evidence)) if two else np.abs(evidence.weight)
-    before, after = (_pixels(calibration, evidence.xyz) for calibration in (calibrations[0], calibrations[-1]))
+    weight = edges.scores(seen_from) if two else np.abs(edges.weight)
+    before, after = (_pixels(calibration, edges.points.xyz) for calibration in (calibrations[0], calibrations[-1]))
     with np.errstate(invalid="ignore"):
         inside = ((after >= 0) & (after < size)).all(1)
     shift = (before - after)[inside]
     # Only a shift across an outline can be seen: a kerb shows no error of yaw. Odd planes hold the level outlines.
-    across_px = np.abs(np.where(evidence.plane[inside] % 2, shift[:, 1], shift[:, 0]))
+    across_px = np.abs(np.where(edges.plane[inside] % 2, shift[:, 1], shift[:, 0]))
     weight = weight[inside] * (_LEAST_SHIFT_PX + np.fmin(across_px, _CLEAR_SHIFT_PX))
     typical_px = _median_length(shift) if two else None
     boxes, telling = _best_boxes(after[inside], weight, size, typical_px or 0.0)
-    return CloseUps(np.ascontiguousarray(evidence.xyz.T, np.float32), boxes, telling, typical_px)
+    return CloseUps(np.ascontiguousarray(edges.points.xyz.T, np.float32), boxes, telling, typical_px)
 
 
 def _pixels(calibration: Calibration, xyz: np.ndarray) -> np.ndarray:

@@ -13,13 +13,13 @@ from typing import Any, Mapping
 import cv2
 import numpy as np
 
+from lcc_validator.alignment.model import ZOOM
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.recording import Recording
 from lcc_validator.report import pictures, plots
 from lcc_validator.report.result_file import RESULT, Record, figure, gist
-from lcc_validator.verdict.findings.diagnosis import corrected
 from lcc_validator.verdict.result import Result
 
 PAGE, CANDIDATE, CORRECTED = "index.html", "candidate.yaml", "corrected.yaml"
@@ -34,7 +34,7 @@ def check_files(
     recording: Recording, stored: Calibration, result: Result, record: Record, facts: Mapping[str, Any]
 ) -> dict[str, bytes]:
     """The page on one check, the calibration that it judged, and the one that its findings correct that to."""
-    given, mended = result.calibration, corrected(result)
+    given, mended = result.calibration, result.corrected
     files = {CANDIDATE: calibration_text(stored)}
     seen, corrections = mended.for_images(rectified=recording.rectified), []
     if mended is not given:
@@ -82,8 +82,9 @@ def environment() -> Any:
 
 
 def _as_fitted(camera: Camera, result: Result) -> Camera:
-    """The estimate goes with the lens that the findings leave, and with any change that the search made to it."""
-    zoom = 1 + (result.estimate.focal_error if result.estimate else 0.0)
+    """The estimate goes with the lens that the findings leave, and with a focal length that fits better without proof."""
+    found = result.estimate
+    zoom = 1 + (found.best.value(ZOOM) if found and not found.proven else 0.0)
     return replace(camera, fx=zoom * camera.fx, fy=zoom * camera.fy)
 
 

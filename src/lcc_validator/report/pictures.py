@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Sequence
 
 import cv2
@@ -13,10 +14,8 @@ import numpy as np
 from lcc_validator.alignment.features import extract
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.errors import InputError
-from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.io.gathering import gather
 from lcc_validator.io.recording import Recording
 from lcc_validator.overlay.annotation import WHITE, Line, draw_panel
 from lcc_validator.overlay.renderer import Renderer, View
@@ -50,23 +49,23 @@ class Comparison:
     """How far a typical edge moves from one calibration to the other."""
 
 
-def before_after(frame: Frame, before: Calibration, after: Calibration, twist: Twist | None = None) -> np.ndarray:
+def before_after(frame: Frame, before: Calibration, after: Calibration) -> np.ndarray:
     """One BGR picture: the frame under each calibration, side by side, above close-ups of where they differ.
 
-    The calibrations are for the images as they are, and `twist` is the LiDAR's motion.
+    The calibrations are for the images as they are.
     """
     pair = [before, after]
-    shown = _comparison(frame, close_ups(extract(frame, after, twist), pair, frame.size), pair)
+    shown = _comparison(frame, close_ups(extract(frame, after), pair, frame.size), pair)
     return np.hstack([_column(shown, at, label) for at, label in enumerate(("before", "after"))])
 
 
 def compare(recording: Recording, calibrations: Sequence[Calibration], count: int) -> list[Comparison]:
     """The `count` most telling of a few frames, under one calibration or two, the better one last."""
-    # A copy, so that the recording keeps its own pairs, notes and count of skipped frames.
+    # A copy, so that the recording keeps its own count of skipped frames.
     few = copy.copy(recording)
     few.pairs, few.notes, few.skipped = recording.spread(max(_LOOKED_AT, count)), [], Counter()
     try:
-        features = gather(few, calibrations[-1])
+        features = list(few.reduced(partial(extract, calibration=calibrations[-1]), len(few.pairs)))
     except InputError:
         return []
     pairs = {pair.name: pair for pair in few.pairs}

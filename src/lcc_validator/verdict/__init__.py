@@ -1,1 +1,1 @@
-"""From an estimate to a verdict: uncertainty, controls, the rule and findings."""
+"""From an estimate to a verdict: statistics, the rule, findings, and what a refinement may change."""

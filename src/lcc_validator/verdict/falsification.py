@@ -10,14 +10,14 @@ import numpy as np
 
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.pose import AXES, UNITS, disturbed, inverted
+from lcc_validator.geometry.pose import AXES, UNITS, inverted, perturbed
+from lcc_validator.limits import SEARCH_RANGE
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import floors, named_axes
 
 KNOWN_BAD = "yaw=5,x=0.25"
 
-_SEARCH_RANGE = {"deg": 10.0, "m": 0.3}
 _TERM = re.compile(r"([a-z]+)[=:]([-+]?(?:\d+\.?\d*|\.\d+))(deg|cm|m)?")
 
 
@@ -41,8 +41,8 @@ def declared_error(text: str, settings: Settings) -> dict[str, float]:
             raise InputError(f"{match[1]} is not measured in {match[3]}")
         if abs(size) <= 2 * floors(settings)[at]:
             raise InputError(f"{size:g} {unit} on {match[1]} is within twice the tolerance, so it is not meant to fail")
-        if abs(size) > _SEARCH_RANGE[unit]:
-            raise InputError(f"{size:g} {unit} on {match[1]} is beyond the {_SEARCH_RANGE[unit]:g} {unit} searched")
+        if abs(size) > (searched := getattr(SEARCH_RANGE, unit)):
+            raise InputError(f"{size:g} {unit} on {match[1]} is beyond the {searched:g} {unit} searched")
         declared[match[1]] = size
     return declared
 
@@ -50,7 +50,7 @@ def declared_error(text: str, settings: Settings) -> dict[str, float]:
 def known_bad(stored: Calibration, declared: Mapping[str, float], *, rectified: bool) -> Calibration:
     """The stored calibration, off by the declared error in the axes of the camera that the images show."""
     seen = stored.for_images(rectified=rectified).T_camera_lidar
-    wrong = disturbed(seen, np.array([declared.get(name, 0.0) for name in AXES]))
+    wrong = perturbed(seen, np.array([declared.get(name, 0.0) for name in AXES]))
     return replace(stored, T_camera_lidar=stored.T_camera_lidar @ inverted(seen) @ wrong)
 
 

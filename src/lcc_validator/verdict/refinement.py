@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from lcc_validator.alignment.fine_fit import fine_fit
+from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.pose import AXES, disturbed, from_vector, pose_error
+from lcc_validator.geometry.pose import AXES, from_vector, perturbed, pose_error
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.findings.diagnosis import corrected
 from lcc_validator.verdict.judge import axes_of
 from lcc_validator.verdict.result import FORMAT_VERSION, Axis, Result
 from lcc_validator.verdict.rule import CAP_FLOORS, floors
-from lcc_validator.verdict.uncertainty import MIN_CONTROL, Scrutiny
+from lcc_validator.verdict.statistics import MIN_CONTROL, Statistics
 
 # A loosely pinned axis is corrected if its own error, or the typical one of its kind, is so many standard deviations.
 _OWN_ERROR, _TYPICAL_ERROR = 2.0, 1.5
@@ -77,7 +77,7 @@ def refined(result: Result, settings: Settings) -> Refinement:
     """Correct the calibration that a result is about."""
     if result.T_camera_lidar is None:
         return Refinement(result, _NOTHING_JUDGED)
-    given = corrected(result)
+    given = result.corrected
     axes = result.axes if given is result.calibration else axes_of(result, given.T_camera_lidar, settings)
     unjudged = np.array([axis.status == "unjudged" for axis in axes.values()])
     if unjudged.all():
@@ -89,9 +89,9 @@ def refined(result: Result, settings: Settings) -> Refinement:
     error = _offset(given.T_camera_lidar, result.T_camera_lidar)
     kept = _left_alone(result, axes, error, settings)
     assert result.estimate is not None
-    scrutiny = Scrutiny(result.estimate)
-    pose = _best_pose(result, scrutiny, error, kept)
-    gain = scrutiny.gain(pose, given.T_camera_lidar)
+    statistics = Statistics(result.estimate.objective, result.estimate.best)
+    pose = _best_pose(result, statistics, error, kept)
+    gain = statistics.gain(pose, given.T_camera_lidar)
     if gain < MIN_CONTROL:
         return Refinement(result, _NO_GAIN)
     after, calibration = axes_of(result, pose, settings), replace(given, T_camera_lidar=pose)
@@ -113,17 +113,18 @@ def _left_alone(result: Result, axes: dict[str, Axis], error: np.ndarray, settin
     return loose & (contested | ~(far_off & seen))
 
 
-def _best_pose(result: Result, scrutiny: Scrutiny, error: np.ndarray, kept: np.ndarray) -> np.ndarray:
+def _best_pose(result: Result, statistics: Statistics, error: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """The estimate with the kept axes at the given values, and the others as they are best with those."""
-    assert result.covariance is not None
-    found = scrutiny.estimate
+    found = result.estimate
+    assert found is not None and result.covariance is not None
+    (edges, *_), model = found.objective.terms, found.objective.model
     # A value that the data contradict would only spoil the other axes.
     held = kept & (np.abs(error) < 3 * np.sqrt(np.diag(result.covariance)))
-    start = found.peaks[:1].moved(scrutiny.best_step(error, held)[None])
-    pose, tolerance = fine_fit(found.evidence, start, held), [axis.tolerance for axis in result.axes.values()]
-    if pose is None or (np.abs(pose_error(pose, start.poses[0])) > tolerance).any():
-        pose = start.poses[0]
-    return _at_offset(found.T_camera_lidar, np.where(kept, error, _offset(pose, found.T_camera_lidar)))
+    start = model.moved(found.best, statistics.best_step(error, held)[None])
+    pose = fine_fit(edges, model, start, held) if isinstance(edges, EdgeTerm) else None
+    if pose is None or (np.abs(pose_error(pose, start.pose)) > [axis.tolerance for axis in result.axes.values()]).any():
+        pose = start.pose
+    return _at_offset(found.best.pose, np.where(kept, error, _offset(pose, found.best.pose)))
 
 
 def _offset(pose: np.ndarray, origin: np.ndarray) -> np.ndarray:
@@ -133,7 +134,7 @@ def _offset(pose: np.ndarray, origin: np.ndarray) -> np.ndarray:
 
 
 def _at_offset(origin: np.ndarray, offset: np.ndarray) -> np.ndarray:
-    return disturbed(origin, np.append(offset[:3], from_vector(offset)[:3, :3] @ offset[3:]))
+    return perturbed(origin, np.append(offset[:3], from_vector(offset)[:3, :3] @ offset[3:]))
 
 
 def _names(which: np.ndarray) -> tuple[str, ...]:

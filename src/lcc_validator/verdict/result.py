@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from lcc_validator.alignment.search import Estimate
+from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.pose import AXES
+from lcc_validator.geometry.pose import AXES, angle_and_distance, pose_error
+from lcc_validator.limits import SEARCH_RANGE
 
 FORMAT_VERSION = 1
 """Of the JSON. It rises when a key is removed or changes its meaning."""
@@ -33,6 +34,12 @@ class Axis:
     """Why it is unjudged."""
     advice: str = ""
     """What to record instead."""
+
+    @property
+    def size(self) -> str:
+        """The error, for a sentence."""
+        assert self.error is not None
+        return f"{self.error:+.2f} deg" if self.unit == "deg" else f"{100 * self.error:+.0f} cm"
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +89,27 @@ class Result:
     def verdict(self) -> str:
         statuses = [self.axes[name].status.replace("unjudged", "inconclusive") for name in self.asked]
         return max(statuses + [finding.verdict for finding in self.findings], key=VERDICTS.index)
+
+    @property
+    def alarms(self) -> set[str]:
+        """The axes that warn or fail."""
+        return {name for name, axis in self.axes.items() if axis.status in ("warn", "fail")}
+
+    @property
+    def far_off(self) -> bool:
+        """Whether the estimate looks further from the calibration's way than the features found with that reach."""
+        if self.T_camera_lidar is None:
+            return False
+        turn_deg = angle_and_distance(pose_error(self.calibration.T_camera_lidar, self.T_camera_lidar))[0]
+        return not SEARCH_RANGE.covers(turn_deg, 0.0)
+
+    @property
+    def corrected(self) -> Calibration:
+        """The judged calibration with every convention error and lens fault put right, and not otherwise refined."""
+        return [self.calibration, *(finding.calibration for finding in self.findings if finding.calibration)][-1]
+
+    def with_findings(self, *more: Finding) -> Result:
+        return replace(self, findings=(*self.findings, *more))
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, ready for `json.dumps`."""

@@ -2,37 +2,32 @@
 
 from dataclasses import replace
 
-import numpy as np
 import pytest
 
 from lcc_validator import check, check_frames, read_calibration
-from lcc_validator.alignment.search import estimate
-from lcc_validator.geometry.pose import disturbed, from_vector
-from lcc_validator.verdict.findings import case
-from lcc_validator.verdict.findings.diagnosis import corrected, diagnose, was_read_anew
-from lcc_validator.verdict.judge import judge
-from support.verdicts import RIG, TRUTH, codes, drive_features, statuses
+from lcc_validator.alignment.estimate import BEYOND_CHANCE
+from lcc_validator.geometry.pose import perturbed, from_vector
+from support.verdicts import RIG, TRUTH, codes, drive, drive_features, judged, statuses
 
 OF_THE_DATA = {"poor_images", "poor_scene"}
 
 
-def test_a_right_calibration_is_left_as_it_was_judged():
-    judged = judge(drive_features(), RIG.calibration)
+def test_a_right_calibration_has_no_finding_and_is_read_with_the_lens_and_clock_as_given():
+    frames, twists = drive()
 
-    result = diagnose(judged, drive_features())
+    result = check_frames(frames, RIG.calibration, twists=twists)
 
-    assert (result.verdict, result.findings, result.notes) == ("pass", (), ()) and result.estimate is judged.estimate
-    assert corrected(result) is RIG.calibration and not was_read_anew(result)
+    assert (result.verdict, result.findings, result.notes) == ("pass", (), ()) and result.corrected is RIG.calibration
+    assert result.axes == judged(drive_features()).axes
 
 
-def test_a_weak_peak_convinces_only_where_it_was_foretold(monkeypatch):
-    found = estimate(drive_features(), TRUTH)
-    assert case.convincing(found)
+def test_a_weak_peak_convinces_only_where_it_was_foretold():
+    found = judged(drive_features()).estimate
+    weak = replace(found, significance=BEYOND_CHANCE - 1)
 
-    monkeypatch.setattr(case, "BEYOND_CHANCE", np.inf)
-
-    assert case.convincing(found, [disturbed(TRUTH, [0, 1, 1, 0, 0, 0])])
-    assert not case.convincing(found, [disturbed(TRUTH, [0, 0, 5, 0, 0, 0])])
+    assert found.convinces([]) and weak.stands_out
+    assert weak.convinces([perturbed(TRUTH, [0, 1, 1, 0, 0, 0])])
+    assert not weak.convinces([perturbed(TRUTH, [0, 0, 5, 0, 0, 0])])
 
 
 @pytest.mark.slow
@@ -54,7 +49,7 @@ def test_a_thin_set_has_no_cause_found_at_its_reference(shared_data, name):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("scene", [0, 3])
-def test_no_lens_or_slip_rescues_an_image_of_another_street(kitti, scene):
+def test_no_lens_or_convention_rescues_an_image_of_another_street(kitti, scene):
     frames, reference = kitti
 
     result = check_frames([replace(frames[scene], image=frames[scene - 1].image)], reference)

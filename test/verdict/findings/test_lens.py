@@ -7,10 +7,10 @@ import pytest
 from lcc_validator import Cloud, Frame, check, check_frames, read_calibration
 from lcc_validator.frames.motion import STANDING
 from lcc_validator.geometry.lens import make_lens
-from lcc_validator.verdict.findings.diagnosis import corrected, diagnose
-from lcc_validator.verdict.judge import judge
-from support.slips import mounting
-from support.verdicts import RIG, assert_reads, codes, drive, drive_features, errors, with_camera, zoomed
+from lcc_validator import pipeline
+from lcc_validator.frames.source import FrameList
+from support.conventions import mounting
+from support.verdicts import RIG, assert_reads, codes, drive, errors, moving, with_camera, zoomed
 
 
 def only_finding(result):
@@ -27,19 +27,19 @@ def test_zeroed_distortion_is_shown_by_region_and_blamed_on_the_lens():
     left, centre, right = only_finding(result).details["shift_px_by_region"][1]
     assert centre < 2 and min(left, right) > 5
     assert_reads(errors(result), np.zeros(6), m=0.04)
-    again = check_frames(frames, corrected(result), twists=twists)
+    again = check_frames(frames, result.corrected, twists=twists)
     assert (again.verdict, again.findings) == ("pass", ())
 
 
 @pytest.mark.slow
-def test_raw_images_taken_for_rectified_ones_need_no_replay():
-    assumed = RIG.calibration.for_images(rectified=True)
-    features = [replace(frame, camera=assumed.camera) for frame in drive_features()]
+def test_raw_images_taken_for_rectified_ones():
+    source = FrameList(moving(*drive()))
+    source.rectified = True
 
-    result = diagnose(judge(features, assumed), features, stored=RIG.calibration, rectified=True)
+    result = pipeline.check(source, RIG.calibration, pipeline.Options())
 
     assert "image_is_rectified to false" in only_finding(result).message
-    assert corrected(result).camera == RIG.calibration.camera
+    assert result.corrected.camera == RIG.calibration.camera
 
 
 @pytest.mark.slow
@@ -49,7 +49,7 @@ def test_rectified_real_images_with_the_raw_lens(kitti):
     result = check_frames(frames, with_camera(reference, lens=make_lens("plumb_bob", (-0.37, 0.2, 0, 0, -0.07))))
 
     assert "image_is_rectified to true" in result.findings[0].message
-    assert corrected(result).camera == reference.camera
+    assert result.corrected.camera == reference.camera
 
 
 @pytest.mark.slow
@@ -60,7 +60,7 @@ def test_a_wrong_focal_length_on_real_data_is_measured(kitti, factor):
     result = check_frames(frames, zoomed(reference, factor))
 
     only_finding(result)
-    assert corrected(result).camera.fx == pytest.approx(reference.camera.fx, rel=0.007)
+    assert result.corrected.camera.fx == pytest.approx(reference.camera.fx, rel=0.007)
 
 
 @pytest.mark.slow
@@ -71,7 +71,7 @@ def test_a_real_fisheye_whose_file_names_no_model(shared_data):
     result = check(shared_data / "ouster_fisheye", as_pinhole)
 
     assert "belong to the equidistant model" in only_finding(result).message
-    assert corrected(result).camera.lens == reference.camera.lens
+    assert result.corrected.camera.lens == reference.camera.lens
 
 
 def painted_wall(calibration, depth_m=5.0):

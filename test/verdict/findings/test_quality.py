@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 
 from lcc_validator import check_frames
-from lcc_validator.alignment.features import extract
 from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.findings.quality import quality_findings
 from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import none_judged
-from support.verdicts import RIG, codes, drive
+from support.verdicts import RIG, codes, drive, features_of
 
 SPOILT = {
     "blurred": lambda image: cv2.GaussianBlur(image, (0, 0), 3),
@@ -21,7 +20,7 @@ SPOILT = {
 
 def messages(frames, calibration):
     """By code, where nothing could be judged."""
-    features = [extract(frame, calibration) for frame in frames]
+    features = features_of(frames, calibration)
     return {found.code: found.message for found in quality_findings(Result(calibration, none_judged("", "")), features)}
 
 

@@ -16,6 +16,7 @@ from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.pairing import Message
 from lcc_validator.frames.repeats import Versions, same_values
+from lcc_validator.frames.source import StoredPair
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.io.calibrations.assembly import Sensor
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
@@ -28,7 +29,7 @@ from lcc_validator.io.recordings.bag_part import UNREADABLE, Place
 from lcc_validator.io.recordings.bag_paths import files_of
 from lcc_validator.io.recordings.bag_rig import BagRig
 from lcc_validator.io.recordings.bag_store import BagStore
-from lcc_validator.io.recordings.base import RecordedPair, Recording, Selection
+from lcc_validator.io.recordings.base import Recording, Selection
 from lcc_validator.io.recordings.stamped_pairing import StampedPairing
 from lcc_validator.io.ros1_wire import read_message
 from lcc_validator.settings import Settings
@@ -99,7 +100,7 @@ class Bag(Recording):
         self.notes += pairing.remarks()
         places = {cloud: index for index, cloud in enumerate(self.clouds)}
         self.pairs = [
-            RecordedPair(**vars(pair), name=f"{number:06d}", cloud_index=places[pair.clouds[0]])
+            StoredPair(**vars(pair), name=f"{number:06d}", cloud_index=places[pair.clouds[0]])
             for number, pair in chosen
         ]
         if self._right_images:

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import math
-import threading
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Iterable, Iterator, TypeVar
 
-import numpy as np
-
 from lcc_validator.errors import InputError
 from lcc_validator.frames.motion import Trajectory
-from lcc_validator.frames.pairing import Message, Pair
-from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.frames.records import Frame
 from lcc_validator.frames.repeats import CAMERA, LIDAR
-from lcc_validator.geometry.camera import Calibration, Camera
+from lcc_validator.frames.source import PairSource, StoredPair
+from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import T_BODY_OPTICAL
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.loader import load_intrinsics
@@ -25,7 +22,6 @@ from lcc_validator.io.calibrations.records import Loaded, time_offset_note
 
 T = TypeVar("T")
 
-_MAX_CAUSES = 20
 # A fault that the first so many frames all share lies in the set-up, and the rest need not be tried.
 _MAX_SAME_FAULTS = 10
 
@@ -52,34 +48,15 @@ class Selection:
             raise InputError("--start must be 0 or more, --duration more than 0, and --every 1 or more")
 
 
-@dataclass(frozen=True, eq=False)
-class RecordedPair(Pair):
-    """A pair of a recording. Nothing is read until `frame`, `cloud` or a `decode` is called, on any thread."""
-
-    name: str = ""
-    cloud_index: int = 0
-    """Where its newest cloud stands in `Recording.clouds`."""
-    right_image: Callable[[], np.ndarray] | None = None
-
-    def frame(self, *, stereo: bool = False) -> Frame:
-        right_image = self.right_image() if stereo and self.right_image else None
-        return replace(super().frame(), name=self.name, right_image=right_image)
-
-
-class Recording(ABC):
-    """An open recording, indexed but not decoded. Close it, or use it in a `with`."""
+class Recording(PairSource):
+    """An open recording, indexed but not decoded, with at least one pair. Close it, or use it in a `with`."""
 
     def __init__(self, path: Path, selection: Selection) -> None:
+        super().__init__(f"{path}: ")
         self.path = path
         self.selection = selection
-        self.pairs: list[RecordedPair] = []
-        """The selected pairs in recorded order; never empty."""
-        self.clouds: list[Message[Cloud]] = []
-        """Every cloud between `start_s` and the end of `duration_s`, paired or not."""
         self.image_topic = ""
         self.cloud_topic = ""
-        self.rectified = False
-        """Whether the images are undistorted already: the argument for `Calibration.for_images`."""
         self.timed = True
         """False for a folder without times, whose stamps are all zero."""
         self.time_offset_s = 0.0
@@ -90,9 +67,6 @@ class Recording(ABC):
         """Where `calibration` took it from: a file's full path, or `tf`."""
         self.notes: list[str] = []
         """Sentences for the user on what was chosen or noticed."""
-        self.skipped: Counter[str] = Counter()
-        """How many frames could not be decoded, by cause."""
-        self._skip_lock = threading.Lock()
 
     def __enter__(self) -> Recording:
         return self
@@ -103,7 +77,7 @@ class Recording(ABC):
     def __len__(self) -> int:
         return len(self.pairs)
 
-    def close(self) -> None:  # noqa: B027
+    def close(self) -> None:
         """Release any open files."""
 
     @property
@@ -113,32 +87,13 @@ class Recording(ABC):
 
     @property
     def topics(self) -> dict[str, str]:
-        """Each sensor's."""
         return {CAMERA: self.image_topic, LIDAR: self.cloud_topic}
 
-    @property
-    def fresh_pairs(self) -> list[RecordedPair]:
-        """The pairs in which neither sensor repeats itself. The first is always one."""
-        return [pair for pair in self.pairs if not pair.repeats]
-
-    def spread(self, count: int) -> list[RecordedPair]:
-        """At most this many fresh pairs, evenly spaced from the first to the last."""
-        pairs = self.fresh_pairs
-        return [pairs[round(place)] for place in np.linspace(0, len(pairs) - 1, min(count, len(pairs))).tolist()]
-
-    def frame(self, pair: RecordedPair, *, stereo: bool = False) -> Frame | None:
-        """Decode a pair, on any thread. One that is damaged is counted in `skipped` and gives None."""
-        try:
-            return pair.frame(stereo=stereo)
-        except InputError as error:
-            self.skip(str(error))
-            return None
-
-    def frames(self, pairs: Iterable[RecordedPair] | None = None, *, stereo: bool = False) -> Iterator[Frame]:
+    def frames(self, pairs: Iterable[StoredPair] | None = None, *, stereo: bool = False) -> Iterator[Frame]:
         """Decode these pairs, or all, one at a time. It is an error if not one of them can be decoded."""
         return self.results(lambda pair: pair.frame(stereo=stereo), self.pairs if pairs is None else pairs)
 
-    def results(self, work: Callable[[RecordedPair], T], pairs: Iterable[RecordedPair]) -> Iterator[T]:
+    def results(self, work: Callable[[StoredPair], T], pairs: Iterable[StoredPair]) -> Iterator[T]:
         """The work's result for each pair. Pairs that it refuses are skipped, unless it refuses all."""
         faults: Counter[str] = Counter()
         succeeded = False
@@ -155,11 +110,6 @@ class Recording(ABC):
                 yield result
         if faults and not succeeded:
             raise InputError(faults.most_common(1)[0][0])
-
-    def skip(self, cause: str) -> None:
-        """Count a frame that is left out."""
-        with self._skip_lock:
-            self.skipped[cause if cause in self.skipped or len(self.skipped) < _MAX_CAUSES else "other causes"] += 1
 
     def calibration(self) -> Calibration:
         """The selection's calibration, else the recording's own, as stored: `for_images` is still to be applied."""
@@ -183,16 +133,11 @@ class Recording(ABC):
         """Whether a picture or cloud written into this folder would become part of the recording."""
         return False
 
-    def stereo(self) -> tuple[Camera, np.ndarray] | None:
-        """The camera of the right images and `T_right_left`, for the images as they are, if there are any."""
-        return None
-
     def trajectory(self) -> Trajectory | None:
         """The LiDAR's recorded poses, if there are any."""
         return None
 
     def trajectories(self) -> list[Trajectory | None]:
-        """For each of `clouds`, the poses that go with it."""
         return [self.trajectory()] * len(self.clouds)
 
     def _published_intrinsics(self) -> Intrinsics:

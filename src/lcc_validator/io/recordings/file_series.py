@@ -16,10 +16,11 @@ from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.pairing import Message, Pairer
 from lcc_validator.frames.records import Cloud
 from lcc_validator.frames.repeats import Versions
+from lcc_validator.frames.source import StoredPair
 from lcc_validator.io.cloud_files import CLOUD_SUFFIXES, read_cloud
 from lcc_validator.io.lookups import matching
 from lcc_validator.io.pictures import IMAGE_SUFFIXES, read_image
-from lcc_validator.io.recordings.base import RecordedPair, Recording
+from lcc_validator.io.recordings.base import Recording
 from lcc_validator.settings import Settings
 
 # An image and a cloud of one name that are further apart than this were stamped by different clocks.
@@ -86,7 +87,7 @@ class FileSeries(Recording):
                 image, exposure = replace(pair.image, stamp=entry.image_stamp), self._exposure(entry, settings)
                 right_image = partial(read_image, entry.right_image) if entry.right_image else None
                 fields = vars(replace(pair, image=image, stamp=exposure))
-                self.pairs.append(RecordedPair(**fields, name=entry.name, cloud_index=index, right_image=right_image))
+                self.pairs.append(StoredPair(**fields, name=entry.name, cloud_index=index, right_image=right_image))
         self.pairs = self.pairs[:: self.selection.every]
         if not self.pairs:
             raise InputError(f"{self.path}: no pair lies between --start and the end of --duration")

@@ -1,1 +1,1 @@
-"""Naming the cause: slips of convention, the lens, the clocks, and data that cannot serve."""
+"""Naming the cause: convention errors, the lens, the clocks, and data that cannot serve."""

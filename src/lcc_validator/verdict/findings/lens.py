@@ -1,4 +1,4 @@
-"""Slips that give a wrong lens, and the finding for a lens that does not fit."""
+"""Mistakes that give a wrong lens, and the finding for a lens that does not fit."""
 
 from __future__ import annotations
 
@@ -6,17 +6,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from lcc_validator.alignment.evidence import Evidence
+from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.lens import FisheyeLens, make_lens
-from lcc_validator.verdict.findings.case import Case
+from lcc_validator.verdict.findings.candidate import Candidate
 from lcc_validator.verdict.findings.quality import flat_depth_m
 from lcc_validator.verdict.result import Finding, Result
 from lcc_validator.verdict.rule import unjudged
 
 _RINGS = ("near the centre", "midway", "towards the rim")
-_FEWEST_IN_REGION = 10
-_PLAUSIBLE_ZOOM = 0.1
+_FEWEST_IN_REGION = 10  # Samples, for a median.
+_PLAUSIBLE_ZOOM = 0.1  # Even a data sheet gives the focal length better than this.
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +29,11 @@ class Mistake:
     """That of the calibration, at the size of the finest map."""
 
 
-def mistakes(case: Case) -> list[Mistake]:
+def mistakes(candidate: Candidate, small: Camera) -> list[Mistake]:
     """Raw images taken for rectified ones or the reverse, and distortion terms read under the wrong model."""
-    given, other = case.calibration, case.stored.for_images(rectified=not case.rectified)
-    actual, assumed = ("raw", "rectified") if case.rectified else ("rectified", "raw")
-    setting = f"set image_is_rectified to {str(not case.rectified).lower()}"
+    given, other = candidate.calibration, candidate.stored.for_images(rectified=not candidate.rectified)
+    actual, assumed = ("raw", "rectified") if candidate.rectified else ("rectified", "raw")
+    setting = f"set image_is_rectified to {str(not candidate.rectified).lower()}"
     meant = {f"The images are {actual} but were taken to be {assumed} ({setting})": other}
     lens = given.camera.lens
     if any(lens.coefficients) and not any(lens.coefficients[4:]):
@@ -41,65 +41,57 @@ def mistakes(case: Case) -> list[Mistake]:
         camera = replace(given.camera, lens=make_lens(model, lens.coefficients))
         meant[f"The distortion terms belong to the {model} model, not to {lens.model}"] = replace(given, camera=camera)
     return [
-        Mistake(fault, calibration, _like(calibration.camera, given.camera, case.sensors.camera))
+        Mistake(fault, calibration, _like(calibration.camera, given.camera, small))
         for fault, calibration in meant.items()
         if calibration.camera != given.camera and calibration.camera.size == given.camera.size
     ]
 
 
-def lens_shift_px(given: Camera, evidence: Evidence, T_camera_lidar: np.ndarray) -> tuple[np.ndarray, ...]:
-    """How far the given camera puts each edge in view from where the evidence's own does, and that pixel's u and v."""
-    u, v, seen = evidence.pixels(T_camera_lidar)
-    given_u, given_v, also_seen = given.project(np, *evidence.in_camera(T_camera_lidar[None], np.zeros(0))[0])
-    both = seen & also_seen
-    return np.hypot((given_u - u)[both], (given_v - v)[both]), u[both], v[both]
-
-
-def lens_finding(case: Case, evidence: Evidence, T_camera_lidar: np.ndarray, mistake: Mistake | None) -> Finding:
-    """For evidence whose camera fits the images where the calibration's does not."""
-    given, small, fitted = case.calibration, case.sensors.camera, evidence.camera
-    corrected = (
-        mistake.calibration
-        if mistake
-        else replace(given, camera=_like(fitted, small, given.camera), rectification=None)
-    )
-    shift_px, u, v = lens_shift_px(small, evidence, T_camera_lidar)
-    shift_px = shift_px * given.camera.fx / small.fx
-    assert small.size is not None
-    across, down = u / small.size[0], v / small.size[1]
-    ring = np.hypot(u - small.cx, v - small.cy) / (max(small.size) / 2)
-    rings = _medians(shift_px, np.minimum(3 * ring, 2).astype(int), 3)
-    ninths = _medians(shift_px, 3 * (3 * down).astype(int) + (3 * across).astype(int), 9)
+def with_lens_finding(result: Result, found: Estimate, candidate: Candidate) -> Result:
+    """Where the estimate was made with another lens: a finding, or a note if the evidence is too slight for one."""
+    given, small, fitted = candidate.calibration, found.objective.frames.camera, found.best.fitted_camera
+    if fitted == small:
+        return result
+    zoom = fitted.fx / small.fx - 1
+    if not found.proven:
+        note = (
+            f"The axes are read with a focal length {_longer(zoom)}, which fits better; more views would tell if it is."
+        )
+        return replace(result, notes=(*result.notes, note))
+    refitted = replace(given, camera=_like(fitted, small, given.camera), rectification=None)
+    known = (mistake for mistake in mistakes(candidate, small) if mistake.camera == fitted)
+    mistake = next(known, Mistake(_misfit(small, fitted), refitted, fitted))
+    rings, ninths = _shifts_px(found, given.camera.fx / small.fx)
     where = ", ".join(f"{shift:.0f} px {name}" for name, shift in zip(_RINGS, rings) if shift is not None)
-    fault = mistake.fault if mistake else _misfit(small, fitted)
-    message = f"{fault}: points are misplaced by {where}, and the axes are read with the lens corrected."
-    details = {"focal_change": fitted.fx / small.fx - 1, "shift_px_by_region": [ninths[:3], ninths[3:6], ninths[6:]]}
-    return Finding("lens_mismatch", message, "warn", corrected, details)
+    message = f"{mistake.fault}: points are misplaced by {where}, and the axes are read with the lens corrected."
+    details = {"focal_change": zoom, "shift_px_by_region": [ninths[:3], ninths[3:6], ninths[6:]]}
+    return result.with_findings(Finding("lens_mismatch", message, "warn", mistake.calibration, details))
 
 
-def lens_notes(result: Result) -> tuple[str, ...]:
-    """Where the search freed the focal length, on evidence too slight for a finding."""
-    zoom = result.estimate.focal_error if result.estimate else 0.0
-    note = f"The axes are read with a focal length {_longer(zoom)}, which fits better; more views would tell if it is."
-    return (note,) if zoom else ()
-
-
-def with_flat_scene(result: Result) -> Result:
+def with_flat_scene(result: Result, found: Estimate) -> Result:
     """At one depth a wrong focal length looks just like a shift along the camera's axis, so neither is claimed."""
     forward = result.axes["x"]
-    if result.estimate is None or result.T_camera_lidar is None or forward.status not in ("warn", "fail"):
-        return result
-    depth_m = flat_depth_m(result.estimate.evidence, result.T_camera_lidar)
+    depth_m = flat_depth_m(found.objective.terms[0], found.best) if "x" in result.alarms else None
     if depth_m is None or forward.error is None or abs(forward.error) > _PLAUSIBLE_ZOOM * depth_m:
         return result
     zoom = float(forward.error / depth_m)
     message = (
-        f"Either the true focal length is {_longer(zoom)} or x is {100 * forward.error:+.0f} cm off, "
+        f"Either the true focal length is {_longer(zoom)} or x is {forward.size} off, "
         f"and with everything about {depth_m:.1f} m away the two look the same."
     )
     finding = Finding("lens_mismatch", message, "warn", details={"focal_change": zoom, "separable": False})
     axes = {**result.axes, "x": unjudged("x", forward, "at one depth it cannot be told from the focal length")}
-    return replace(result, axes=axes, findings=(*result.findings, finding))
+    return replace(result, axes=axes).with_findings(finding)
+
+
+def _shifts_px(found: Estimate, scale: float) -> tuple[list[float | None], list[float | None]]:
+    """How far the given lens misplaces the samples: in each of the three rings, and in each ninth of the image."""
+    small = found.objective.frames.camera
+    assert small.size is not None
+    shift_px, u, v = found.objective.apart_px(found.best, found.best.with_camera(small))
+    ring = np.minimum(3 * np.hypot(u - small.cx, v - small.cy) / (max(small.size) / 2), 2).astype(int)
+    ninth = 3 * (3 * v / small.size[1]).astype(int) + (3 * u / small.size[0]).astype(int)
+    return _medians(scale * shift_px, ring, 3), _medians(scale * shift_px, ninth, 9)
 
 
 def _misfit(given: Camera, fitted: Camera) -> str:

@@ -7,11 +7,16 @@ from lcc_validator import Cloud
 from lcc_validator.frames.motion import STANDING
 from lcc_validator.geometry.pose import from_vector, pose_error
 from lcc_validator.io.recording import open_recording
-from lcc_validator.io.replay import replay_frames, replay_recording
+from lcc_validator.frames.source import FrameList
+from lcc_validator.pipeline import Options
 from lcc_validator.sim.rig import Rig
-from lcc_validator.verdict.first_guess import find_mounting
-from support.slips import mounting
-from support.verdicts import RIG, TRUTH, assert_reads, drive
+from lcc_validator.alignment.first_guess import find_mounting
+from support.conventions import mounting
+from support.verdicts import RIG, TRUTH, assert_reads, drive, moving
+
+
+def reader(frames, twists):
+    return Options().reader(FrameList(moving(frames, twists)))
 
 
 def assert_found(found, truth):
@@ -19,13 +24,13 @@ def assert_found(found, truth):
 
 
 def test_a_forward_camera_is_found():
-    assert_found(find_mounting(replay_frames(list(zip(*drive()))), RIG.calibration.camera), TRUTH)
+    assert_found(find_mounting(reader(*drive()), RIG.calibration.camera), TRUTH)
 
 
 def test_empty_clouds_give_none():
     frame = replace(drive()[0][0], cloud=Cloud(np.zeros((0, 3), np.float32)))
 
-    assert find_mounting(replay_frames([(frame, None)]), RIG.calibration.camera) is None
+    assert find_mounting(reader([frame], [None]), RIG.calibration.camera) is None
 
 
 @pytest.mark.slow
@@ -33,7 +38,7 @@ def test_empty_clouds_give_none():
 def test_the_usual_mountings_are_found(attitude):
     rig = replace(RIG, T_camera_lidar=mounting(*attitude))
 
-    found = find_mounting(replay_frames(list(zip(*drive(rig, 4)))), rig.calibration.camera)
+    found = find_mounting(reader(*drive(rig, 4)), rig.calibration.camera)
 
     assert_found(found, rig.T_camera_lidar)
 
@@ -51,7 +56,7 @@ def test_a_lidar_that_is_not_upright(rig, sweeps, turn_deg):
     frame, turn = rig.frame(0, sweeps), from_vector([*turn_deg, 0, 0, 0])
     frame = replace(frame, cloud=replace(frame.cloud, xyz=frame.cloud.xyz @ turn[:3, :3].astype(np.float32)))
 
-    found = find_mounting(replay_frames([(frame, STANDING)]), rig.calibration.camera)
+    found = find_mounting(reader([frame], [STANDING]), rig.calibration.camera)
 
     assert_found(found, rig.calibration.T_camera_lidar @ turn)
 
@@ -61,7 +66,7 @@ def test_a_lidar_that_is_not_upright(rig, sweeps, turn_deg):
 def test_real_data_give_the_mounting_or_none(shared_data, name, enough):
     with open_recording(shared_data / name) as recording:
         reference = recording.calibration()
-        found = find_mounting(replay_recording(recording), reference.camera)
+        found = find_mounting(Options().reader(recording), reference.camera)
 
     if enough or found is not None:
         assert_found(found, reference.T_camera_lidar)

@@ -6,16 +6,18 @@ import pytest
 from lcc_validator.errors import InputError
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.folder_writer import write_folder
-from lcc_validator.io.gathering import gather
+from lcc_validator.alignment.features import extract
 from lcc_validator.io.recording import open_recording
 from lcc_validator.sim.rig import Rig
 
 SMALL = Rig("room", "spin16", size=(320, 180))
 
 
-def gathered(path, rig, **options):
+def gathered(path, rig, max_frames=50):
     with open_recording(path) as recording:
-        return gather(recording, rig.calibration, **options), recording.skipped
+        for _ in range(2):  # Reading again gives the same, and counts no damage twice.
+            features = list(recording.reduced(lambda frame: extract(frame, rig.calibration), max_frames))
+        return features, recording.skipped
 
 
 def written(folder, rig, count):

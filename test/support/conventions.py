@@ -1,4 +1,4 @@
-"""Slips of convention as people make them, written without the code that undoes them."""
+"""Convention errors as people make them, written without the code that undoes them."""
 
 import numpy as np
 
@@ -16,7 +16,7 @@ def w_last(T):
     return from_quaternion((y, z, w, x), T[:3, 3])
 
 
-SLIPS = {
+CONVENTION_ERRORS = {
     "inverted": ({"inverted_transform"}, inverted),
     "w first": ({"quaternion_order"}, w_first),
     "w last": ({"quaternion_order"}, w_last),
@@ -27,7 +27,7 @@ SLIPS = {
     "millimetres": ({"translation_units"}, lambda T: rigid(T[:3, :3], 1000 * T[:3, 3])),
     "centimetres": ({"translation_units"}, lambda T: rigid(T[:3, :3], 100 * T[:3, 3])),
 }
-"""The codes that name each slip, and what it does to T_camera_lidar."""
+"""The codes that name each error, and what it does to T_camera_lidar."""
 
 
 def mounting(roll_deg, pitch_deg, yaw_deg, position_m=(0.2, 0.05, -0.2)):

@@ -1,4 +1,4 @@
-"""Telling whether two frames show the same view."""
+"""Telling whether two frames show the same view, and picking frames that differ."""
 
 from __future__ import annotations
 
@@ -8,25 +8,30 @@ from typing import Sequence
 import cv2
 import numpy as np
 
-_THUMBNAIL = (96, 64)
-_MIN_CONTRAST_GREY = 2.0
-# People and cars may cross a standing rig's view.
-_MIN_SHARE_ALIKE = 0.7
+_THUMBNAIL_PX = (96, 64)  # Small enough that noise and vibration vanish in it.
+_LOCAL_MEAN_PX = (5, 5)  # Taking this mean away makes a change of exposure matter little.
+_MIN_CONTRAST_GREY = 2.0  # What is fainter is noise.
+_MIN_SHARE_ALIKE = 0.7  # People and cars may cross a standing rig's view.
 
 
 @dataclass(frozen=True, eq=False)
-class Glance:
-    """An image in a few kilobytes."""
+class Thumbnail:
+    """An image in a few kilobytes: grey, less its local mean."""
 
     texture: np.ndarray
-    """A grey thumbnail less its local mean, so that exposure matters little."""
+
+    @staticmethod
+    def of(image: np.ndarray) -> Thumbnail:
+        grey = cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        small = cv2.resize(grey, _THUMBNAIL_PX, interpolation=cv2.INTER_AREA).astype(np.float32)
+        return Thumbnail(small - cv2.blur(small, _LOCAL_MEAN_PX))
 
     @property
     def detail(self) -> float:
         """The share of the image that has contrast."""
         return float(np.mean(np.abs(self.texture) > _MIN_CONTRAST_GREY))
 
-    def same_view(self, other: Glance) -> bool:
+    def same_view(self, other: Thumbnail) -> bool:
         """Whether most of what has contrast in either image is unchanged. Blank images all count as one view."""
         contrast = np.maximum(np.abs(self.texture), np.abs(other.texture))
         telling = contrast > _MIN_CONTRAST_GREY
@@ -34,31 +39,23 @@ class Glance:
         return not telling.any() or bool(alike.mean() > _MIN_SHARE_ALIKE)
 
 
-def glance(image: np.ndarray) -> Glance:
-    """Reduce a BGR image."""
-    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), _THUMBNAIL, interpolation=cv2.INTER_AREA).astype(
-        np.float32
-    )
-    return Glance(grey - cv2.blur(grey, (5, 5)))
-
-
-def view_numbers(glances: Sequence[Glance]) -> np.ndarray:
+def view_numbers(thumbnails: Sequence[Thumbnail]) -> np.ndarray:
     """A number for each frame, counting from zero, that frames of one view share."""
-    firsts: list[Glance] = []
+    firsts: list[Thumbnail] = []
     numbers = []
-    for seen in glances:
+    for seen in thumbnails:
         numbers.append(next((n for n, first in enumerate(firsts) if seen.same_view(first)), len(firsts)))
         if numbers[-1] == len(firsts):
             firsts.append(seen)
     return np.array(numbers, np.intp)
 
 
-def informative(glances: Sequence[Glance], count: int, per_view: int) -> list[int]:
+def informative(thumbnails: Sequence[Thumbnail], count: int, per_view: int) -> list[int]:
     """The rising indices of at most `count` frames: few of any one view, spread out, and rich in detail."""
-    views = view_numbers(glances)
+    views = view_numbers(thumbnails)
     kept: list[int] = []
     for view in np.unique(views):
         members = np.flatnonzero(views == view)
         kept += [int(part[len(part) // 2]) for part in np.array_split(members, min(per_view, len(members)))]
     stretches = np.array_split(sorted(kept), min(count, len(kept))) if kept else []
-    return [int(max(stretch, key=lambda index: glances[index].detail)) for stretch in stretches]
+    return [int(max(stretch, key=lambda index: thumbnails[index].detail)) for stretch in stretches]

@@ -10,19 +10,20 @@ import numpy as np
 
 from lcc_validator.geometry.camera import Camera
 
-# A patch is two cells square. Cells double, twice at most, where a sparse scan puts only one line into a patch.
-_CELL_RAD, _SIZES = math.radians(0.6), 3
-_MIN_POINTS = 6
-_MIN_SPREAD = 0.15  # of that of an evenly filled patch
-# Stereo sees 1 / range, so a far surface may be much rougher than a near one.
-_MAX_ROUGHNESS_M, _MAX_ROUGHNESS_PER_M = 0.04, 0.001
+# Patches. Each is two cells square.
+_CELL_RAD, _SIZES = math.radians(0.6), 3  # Cells double, twice at most, where a patch holds only one scan line.
+_MIN_POINTS = 6  # Twice what a plane needs.
+_MIN_SPREAD = 0.15  # Of that of an evenly filled patch. One scan line has none.
+_MAX_ROUGHNESS_M, _MAX_ROUGHNESS_PER_M = 0.04, 0.001  # Stereo sees 1 / range, so a far surface may be much rougher.
 _UPPER = np.triu_indices(4)
 
-_HALF_WIDTH_PX, _HALF_HEIGHT_PX, _SEARCH_PX = 7, 4, 8
-_MIN_CONTRAST = 1.0  # grey levels a pixel, along the baseline
-_MIN_CORRELATION = 0.8
-_MIN_LEAD = 0.1  # over any other peak of the correlation
-_STEP_M = 1e-3
+# Matching.
+_MAX_FOCAL_PX, _MAX_PIXELS = 900.0, 1e6  # Images are reduced to these, so that a block is about as large as a patch.
+_HALF_WIDTH_PX, _HALF_HEIGHT_PX = 7, 4  # Of a block. Only its width carries disparity.
+_SEARCH_PX = 8  # What 30 cm changes the disparity by at 4 m, on a car's baseline.
+_MIN_CONTRAST = 1.0  # Grey levels a pixel along the baseline: the noise.
+_MIN_CORRELATION, _MIN_PEAK_MARGIN = 0.8, 0.1  # The second is over any other peak, which fences and bricks have.
+_STEP_M = 1e-3  # Of a finite difference.
 
 
 class Patches(NamedTuple):
@@ -31,6 +32,10 @@ class Patches(NamedTuple):
     centre: np.ndarray
     normal: np.ndarray
     time_s: np.ndarray
+
+    @staticmethod
+    def none() -> Patches:
+        return Patches(np.zeros((0, 3)), np.zeros((0, 3)), np.zeros(0))
 
     def select(self, which: np.ndarray) -> Patches:
         return Patches(*(field[which] for field in self))
@@ -46,6 +51,12 @@ class View(NamedTuple):
     grey: np.ndarray
     camera: Camera
     T_camera_left: np.ndarray
+
+    @staticmethod
+    def of(image: np.ndarray, camera: Camera, T_camera_left: np.ndarray) -> View:
+        camera, grey = camera.fitted_to((image.shape[1], image.shape[0])), cv2.cvtColor(image, cv2.COLOR_BGR2GRAY)
+        camera = camera.scaled(min(_MAX_FOCAL_PX / camera.fx, math.sqrt(_MAX_PIXELS / grey.size), 1))
+        return View(cv2.resize(grey, camera.size, interpolation=cv2.INTER_AREA), camera, T_camera_left)
 
     def pixels(self, points: np.ndarray) -> np.ndarray:
         """(N, 2); NaN where the lens does not see the point."""
@@ -71,10 +82,8 @@ def flat_patches(xyz: np.ndarray, time_s: np.ndarray) -> Patches:
         patches, spread = _planes(squares.reshape(len(sums), -1)[:, full], 2 * _CELL_RAD * 2**size)
         found.append(patches)
         wanted.flat[full[spread]] = False
-        sums, wanted = (
-            squares[:, ::2, ::2],
-            wanted[::2, ::2] & wanted[1::2, 1::2] & wanted[::2, 1::2] & wanted[1::2, ::2],
-        )
+        sums = squares[:, ::2, ::2]
+        wanted = wanted[::2, ::2] & wanted[1::2, 1::2] & wanted[::2, 1::2] & wanted[1::2, ::2]
     return Patches(*map(np.concatenate, zip(*found)))
 
 
@@ -84,10 +93,8 @@ def _cell_sums(xyz: np.ndarray, time_s: np.ndarray) -> np.ndarray:
     terms = [*(xyz * nearness), nearness]
     column, row = (((values - values.min(initial=1)) / _CELL_RAD).astype(np.intp) for values in terms[:2])
     shape = [(index.max(initial=0) // 2**_SIZES + 2) * 2**_SIZES for index in (row, column)]
-    cell, summands = (
-        row * shape[1] + column,
-        [None, time_s, *terms[:3], *(terms[i] * terms[j] for i, j in zip(*_UPPER))],
-    )
+    cell = row * shape[1] + column
+    summands = [None, time_s, *terms[:3], *(terms[i] * terms[j] for i, j in zip(*_UPPER))]
     return np.array([np.bincount(cell, values, shape[0] * shape[1]) for values in summands], float).reshape(-1, *shape)
 
 
@@ -104,13 +111,12 @@ def _planes(sums: np.ndarray, width_rad: float) -> tuple[Patches, np.ndarray]:
     return Patches(ray / nearness[:, None], -_unit(plane), time_s).select(flat), spread
 
 
-def match(patches: Patches, left: View, right: View) -> tuple[np.ndarray, np.ndarray]:
+def match(centre: np.ndarray, normal: np.ndarray, left: View, right: View) -> tuple[np.ndarray, np.ndarray]:
     """For patches in the left frame: the pixels of disparity beyond what each predicts, and that prediction.
 
     The first is NaN where no clear match exists. Both images are read along each patch's own plane, on a grid whose
     rows follow the epipolar lines, so neither slant nor lens nor the lack of rectification matters.
     """
-    centre, normal = patches.centre, patches.normal
     baseline = -right.T_camera_left[:3, :3].T @ right.T_camera_left[:3, 3]
     along = _unit(np.cross(np.cross(centre, baseline), normal))
     along *= -np.sign(along @ baseline)[:, None]  # the way that a nearer point moves in the right image
@@ -159,10 +165,9 @@ def _best_shift(block: np.ndarray, strip: np.ndarray) -> np.ndarray:
     padded = np.pad(correlation, ((1, 1), (0, 0)), constant_values=-1)
     rivals = np.where((correlation >= padded[:-2]) & (correlation >= padded[2:]), correlation, -1)
     rivals[best, each] = -1
-    clear = (peak > _MIN_CORRELATION) & (peak - rivals.max(axis=0) > _MIN_LEAD) & (best > 0) & (best < shifts[-1])
-    return np.where(
-        clear, best - _SEARCH_PX + (after - before) / np.maximum(4 * peak - 2 * (before + after), 1e-6), np.nan
-    )
+    clear = (peak > _MIN_CORRELATION) & (peak - rivals.max(axis=0) > _MIN_PEAK_MARGIN)
+    fraction = (after - before) / np.maximum(4 * peak - 2 * (before + after), 1e-6)
+    return np.where(clear & (best > 0) & (best < shifts[-1]), best - _SEARCH_PX + fraction, np.nan)
 
 
 def _dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:

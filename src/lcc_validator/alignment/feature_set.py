@@ -1,0 +1,122 @@
+"""The features of all the frames that are judged together, and reading them from a source."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Iterable, List
+
+import numpy as np
+
+from lcc_validator.alignment.features import Extraction, Features, extract
+from lcc_validator.alignment.image_edges import is_blank
+from lcc_validator.errors import InputError
+from lcc_validator.frames.motion import STANDING
+from lcc_validator.frames.records import Frame
+from lcc_validator.frames.source import FrameSource, Progress, no_progress
+from lcc_validator.frames.views import view_numbers
+from lcc_validator.geometry.camera import Calibration, Camera
+from lcc_validator.geometry.pose import T_BODY_OPTICAL
+
+if TYPE_CHECKING:
+    from lcc_validator.alignment.terms.base import Term
+
+_ALL_AROUND_FRAMES = 8  # Enough to rank starts. Each has several times the edges of an ordinary frame.
+
+
+class FeatureSet(List[Features]):
+    """The frames of one camera, with their image pyramids packed into one array so that one look-up serves them all."""
+
+    def __init__(self, features: Iterable[Features], most: int, kinds: tuple[type[Term], ...]) -> None:
+        """Pyramids are packed as they come, so that none is held twice. Rows that stay unused take no memory."""
+        self.kinds = kinds
+        for frame in features:
+            if not self:
+                self._offsets = np.cumsum([0] + [stack.size for stack in frame.maps])
+                rows = np.empty((most, self._offsets[-1]), np.int8)
+            elif frame.camera != self.camera:
+                raise InputError("the images differ in size, so one calibration cannot hold for them all")
+            row = np.concatenate([stack.reshape(-1) for stack in frame.maps], out=rows[len(self)])
+            maps = (part.reshape(stack.shape) for part, stack in zip(np.split(row, self._offsets[1:]), frame.maps))
+            self.append(replace(frame, maps=tuple(maps)))
+            self.maps = rows[: len(self)].reshape(-1)
+        self.views = view_numbers([frame.thumbnail for frame in self])
+        """For each frame a number, which the frames of a standing rig share."""
+        self.repeats = np.bincount(self.views, minlength=1)[self.views]
+        """For each frame, how many show its view."""
+        self.twists = [
+            STANDING if frame.sweep.accumulated or (frame.twist is None and repeats > 1) else frame.twist
+            for frame, repeats in zip(self, self.repeats)
+        ]
+        """Each frame's; None where it may have been moving, and that was not measured."""
+        self.unmeasured = self.twists.count(None)
+
+    @property
+    def camera(self) -> Camera:
+        return self[0].camera
+
+    @property
+    def blank(self) -> bool:
+        """Whether no image shows anything, so that no search can succeed."""
+        return all(is_blank(frame.maps) for frame in self)
+
+    @property
+    def exposure_assumed(self) -> bool:
+        """Whether a frame that may have been moving is taken to be exposed when the sweep passed the camera's axis."""
+        moving = (frame for frame, twist in zip(self, self.twists) if twist is None or not twist.standing)
+        return any(frame.stamped_exposure_s is None for frame in moving)
+
+    @cached_property
+    def measured_twists(self) -> np.ndarray:
+        """(6, frames): linear and angular velocity; zero where the rig stood or they are not known."""
+        known = (STANDING if twist is None or twist.standing else twist for twist in self.twists)
+        return np.array([(*twist.linear_m_s, *twist.angular_rad_s) for twist in known], np.float32).T
+
+    def layout(self, frame: np.ndarray, plane: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, ...]:
+        """For some maps: where each starts in `maps`, its width, its scale, and the greatest u and v that may be read."""
+        height, width = np.array([stack.shape[1:] for stack in self[0].maps]).T[:, level]
+        start = frame * self._offsets[-1] + self._offsets[level] + plane * width * height
+        return start, width, *(values.astype(np.float32) for values in (0.5**level, width - 2, height - 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Extractor:
+    """Reduces a frame to all that some kinds of term need of it."""
+
+    calibration: Calibration
+    how: Extraction
+    kinds: tuple[type[Term], ...]
+
+    def __call__(self, frame: Frame) -> Features:
+        features = extract(frame, self.calibration, self.how)
+        return replace(features, kept={kind: kind.keep(frame, self.calibration) for kind in self.kinds})
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureReader:
+    """Features are cut to one view, so an extrinsic that looks elsewhere needs its own from the source."""
+
+    source: FrameSource
+    how: Extraction
+    kinds: tuple[type[Term], ...]
+    most: int
+    progress: Progress = no_progress
+
+    def near(self, calibration: Calibration) -> FeatureSet:
+        """For extrinsics within the search range of a calibration, which is for the images as they are."""
+        features = self.source.reduced(Extractor(calibration, self.how, self.kinds), self.most, self.progress)
+        return FeatureSet(features, self.most, self.kinds)
+
+    def all_around(self, camera: Camera) -> FeatureSet:
+        """A few frames with the cloud's edges in every direction."""
+        how, most = replace(self.how, view_margin_rad=math.pi, fine=False), min(_ALL_AROUND_FRAMES, self.most)
+        kinds = tuple(kind for kind in self.kinds if kind.searchable)
+        features = self.source.reduced(Extractor(Calibration(camera, T_BODY_OPTICAL.T), how, kinds), most)
+        return FeatureSet(map(_without_guessed_times, features), most, kinds)
+
+
+def _without_guessed_times(frame: Features) -> Features:
+    """They hold only around the heading that they were guessed for, and so do more harm than good all around."""
+    timed = frame.twist is not None and frame.sweep.stamped_exposure_s is not None
+    return frame if timed else replace(frame, twist=STANDING)

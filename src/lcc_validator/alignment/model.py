@@ -1,0 +1,176 @@
+"""The model: all that is unknown beside the pose, each with its prior, and hypotheses about it."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+from typing import Iterable, Mapping, NamedTuple, Sequence
+
+import numpy as np
+
+from lcc_validator.geometry.camera import Camera
+from lcc_validator.geometry.lens import FisheyeLens
+from lcc_validator.geometry.pose import perturbed, pose_error
+
+
+class Unknown(NamedTuple):
+    """One number that is fitted, and what is believed of it beforehand."""
+
+    name: str
+    prior_std: float
+    prior_mean: float = 0.0
+
+
+# The motion. Where it was not measured, one twist is fitted for all such frames; its prior is what a road vehicle does.
+SPEED_X, SPEED_Y = Unknown("speed_x_m_s", 8.0), Unknown("speed_y_m_s", 8.0)
+TURN_RATE = Unknown("turn_rate_rad_s", 0.15)
+# Point times that are guessed from azimuth hold up to a factor: 1 as a rule, 0.5 at 20 Hz, 0 if already deskewed.
+SWEEP_FACTOR = Unknown("sweep_factor", 0.5, prior_mean=0.7)
+MOTION = (SPEED_X, SPEED_Y, SWEEP_FACTOR, TURN_RATE)
+
+# How much later the images were exposed than was assumed: half a frame at 10 Hz.
+CLOCK = Unknown("clock_s", 0.05)
+
+# The lens: the focal length and two radial terms, each as the share by which it moves the image's rim outwards.
+ZOOM, BEND, SECOND_BEND = Unknown("zoom", 0.03), Unknown("bend", 0.05), Unknown("second_bend", 0.02)
+LENS = (ZOOM, BEND, SECOND_BEND)
+_WIDEST_RIM_RAD = math.radians(60)  # Beyond it a pinhole's radius explodes, and so would the unit of its terms.
+
+SCORE_PER_LOG_LIKELIHOOD = 2.0  # Roughly. The uncertainty is measured, so it holds whatever this is.
+_POSITION_PRIOR_M = 0.4  # A little more than the range that is searched.
+
+
+@dataclass(frozen=True, eq=False)
+class Hypotheses:
+    """K states of the model, with their scores. Properties of one state are those of the first."""
+
+    camera: Camera
+    """At the size of the finest map, before the lens's unknowns change it."""
+    poses: np.ndarray
+    """(K, 4, 4): T_camera_lidar."""
+    score: np.ndarray
+    values: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """(K,) for each unknown that may differ from what the calibration and the stamps say."""
+
+    @staticmethod
+    def at(camera: Camera, T_camera_lidar: np.ndarray) -> Hypotheses:
+        return Hypotheses(camera, T_camera_lidar[None], np.zeros(1))
+
+    @staticmethod
+    def joined(parts: Sequence[Hypotheses]) -> Hypotheses:
+        """Of one camera, and with values for the same unknowns."""
+        values = {name: np.concatenate([part.values[name] for part in parts]) for name in parts[0].values}
+        poses, score = np.concatenate([part.poses for part in parts]), np.concatenate([part.score for part in parts])
+        return Hypotheses(parts[0].camera, poses, score, values)
+
+    def __len__(self) -> int:
+        return len(self.poses)
+
+    def __getitem__(self, which: slice | np.ndarray | list[int]) -> Hypotheses:
+        values = {name: column[which] for name, column in self.values.items()}
+        return Hypotheses(self.camera, self.poses[which], self.score[which], values)
+
+    @property
+    def pose(self) -> np.ndarray:
+        return self.poses[0]
+
+    @property
+    def fitted_camera(self) -> Camera:
+        return _varied(self.camera, *map(self.value, LENS))
+
+    def column(self, unknown: Unknown) -> np.ndarray:
+        return self.values.get(unknown.name, np.zeros(len(self)))
+
+    def value(self, unknown: Unknown) -> float:
+        return float(self.column(unknown)[0])
+
+    def best_first(self) -> Hypotheses:
+        return self[np.argsort(-self.score, kind="stable")]
+
+    def with_poses(self, poses: np.ndarray) -> Hypotheses:
+        """The first hypothesis, once for each of these poses."""
+        return replace(self[[0] * len(poses)], poses=poses)
+
+    def with_value(self, unknown: Unknown, value: float | np.ndarray) -> Hypotheses:
+        return replace(self, values={**self.values, unknown.name: np.full(len(self), value, float)})
+
+    def with_camera(self, camera: Camera) -> Hypotheses:
+        """With just this camera, whatever was fitted of the lens."""
+        return replace(self.without(LENS), camera=camera)
+
+    def without(self, unknowns: Iterable[Unknown]) -> Hypotheses:
+        names = {unknown.name for unknown in unknowns}
+        return replace(self, values={name: column for name, column in self.values.items() if name not in names})
+
+    def project(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+        """u, v and whether the lens sees it, each (K, N), for points (3, K, N) in the camera's frame."""
+        if len(self) == 1 or all(np.ptp(self.column(unknown)) == 0 for unknown in LENS):
+            return self.fitted_camera.project(np, *points)
+        each = [self[[k]].fitted_camera.project(np, *points[:, k]) for k in range(len(self))]
+        return tuple(map(np.stack, zip(*each)))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What a fit may change: the pose and these unknowns. Any others are held as a hypothesis has them.
+
+    A step has P = 6 + M numbers: degrees and metres along `geometry.pose.AXES`, then each unknown's change in standard
+    deviations of its prior.
+    """
+
+    unknowns: tuple[Unknown, ...] = ()
+    position_prior: np.ndarray | None = None
+    """An extrinsic to whose position the pose is held loosely."""
+
+    @property
+    def size(self) -> int:
+        return 6 + len(self.unknowns)
+
+    @property
+    def prior_curvature(self) -> np.ndarray:
+        """(P, P), in units of the score."""
+        position = 0.0 if self.position_prior is None else _POSITION_PRIOR_M**-2
+        return SCORE_PER_LOG_LIKELIHOOD * np.diag([0.0] * 3 + [position] * 3 + [1.0] * len(self.unknowns))
+
+    def freeing(self, unknowns: Iterable[Unknown], around: Hypotheses) -> Model:
+        """With more unknowns. Faults come in all sizes, so their priors say only how far one fit may move them."""
+        freed = tuple(unknown._replace(prior_mean=around.value(unknown)) for unknown in unknowns)
+        return replace(self, unknowns=self.holding(freed).unknowns + freed)
+
+    def holding(self, unknowns: Iterable[Unknown]) -> Model:
+        names = {unknown.name for unknown in unknowns}
+        return replace(self, unknowns=tuple(unknown for unknown in self.unknowns if unknown.name not in names))
+
+    def completed(self, hypotheses: Hypotheses) -> Hypotheses:
+        """With each unknown that they have no value for at the mean of its prior."""
+        means = {unknown.name: np.full(len(hypotheses), unknown.prior_mean) for unknown in self.unknowns}
+        return replace(hypotheses, values={**means, **hypotheses.values})
+
+    def from_prior(self, hypotheses: Hypotheses) -> np.ndarray:
+        """(K, P): the steps that lead from the prior's mean to the hypotheses."""
+        steps, hypotheses = np.zeros((len(hypotheses), self.size)), self.completed(hypotheses)
+        if self.position_prior is not None:
+            steps[:, :6] = [pose_error(pose, self.position_prior) for pose in hypotheses.poses]
+        for at, unknown in enumerate(self.unknowns, 6):
+            steps[:, at] = (hypotheses.column(unknown) - unknown.prior_mean) / unknown.prior_std
+        return steps
+
+    def moved(self, hypotheses: Hypotheses, steps: np.ndarray) -> Hypotheses:
+        """After steps (K, P)."""
+        moved = self.completed(hypotheses)
+        for at, unknown in enumerate(self.unknowns, 6):
+            moved = moved.with_value(unknown, moved.column(unknown) + unknown.prior_std * steps[:, at])
+        return replace(moved, poses=np.array([perturbed(pose, step[:6]) for pose, step in zip(moved.poses, steps)]))
+
+
+@lru_cache(maxsize=32)
+def _varied(camera: Camera, zoom: float, bend: float, second_bend: float) -> Camera:
+    assert camera.size is not None
+    lens = camera.lens
+    if bend or second_bend:
+        rim = max(camera.size) / 2 / camera.fx
+        rim = rim if isinstance(lens, FisheyeLens) else min(rim, math.tan(_WIDEST_RIM_RAD))
+        k1, k2, *rest = lens.coefficients
+        lens = replace(lens, coefficients=(k1 + bend / rim**2, k2 + second_bend / rim**4, *rest))
+    return replace(camera, fx=camera.fx * (1 + zoom), fy=camera.fy * (1 + zoom), lens=lens)

@@ -1,0 +1,258 @@
+"""Choosing the lens and the clock offset: faults that no extrinsic mends, and that a fitted one would absorb.
+
+Both are fitted at once, since either can pass for the other. Then each is taken away again, and it is a fault only if
+the fit without it is clearly worse, by an amount that matters.
+"""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from typing import Sequence
+
+import numpy as np
+
+from lcc_validator.alignment.blocks import divide
+from lcc_validator.alignment.estimate import Estimate, Sensors
+from lcc_validator.alignment.feature_set import FeatureSet
+from lcc_validator.alignment.image_edges import LEVELS
+from lcc_validator.alignment.model import BEND, CLOCK, LENS, MOTION, ZOOM, Hypotheses, Unknown
+from lcc_validator.alignment.objective import Objective
+from lcc_validator.alignment.optimiser import CLOSE, optimise
+from lcc_validator.alignment.search import MIN_SAMPLES, coarse_match, search, with_sensors_free, within_coarse_reach
+from lcc_validator.compute.backend import Backend
+from lcc_validator.frames.motion import Twist
+from lcc_validator.geometry.camera import Camera
+from lcc_validator.geometry.pose import pose_error, rigid
+
+_SCAN_SAMPLES, _SCREEN_SAMPLES, _TEST_SAMPLES = 4_000, 8_000, 30_000  # To pick starts, to fit them, to compare fits.
+_FROM_AFAR, _FROM_NEAR = (2, 1, 0), (1, 0)  # The levels through which a fit goes.
+_PLAUSIBLE_STDS = 2.5  # The motion stays this near its prior: a wild sweep imitates a wrong lens, and would clear it.
+
+# In standard deviations: the gain that proves a fault, that hints at one, and the loss that a simpler cause is forgiven.
+_CLEAR_GAIN, _HINTING_GAIN, _SMALL_LOSS = 3.5, 3.0, 2.0
+
+# No real lens or clock is perfect, and enough data prove any flaw. These are the least that count as a fault.
+_LEAST_LENS_SHARE = 0.007  # Of the image's radius. At 7 m it looks like the floor of x.
+_LEAST_LENS_SHARE_IN_ONE_VIEW = 0.02  # There the quirks of a few objects do not cancel.
+_LEAST_OFFSET_S = 0.005  # At 10 m/s, the floor of a shift.
+_LEAST_SMEAR_RAD = math.radians(0.05)  # The mean misalignment that an offset leaves under the best extrinsic.
+_SAME_FIT_RAD = math.radians(
+    0.08
+)  # A simpler cause stands if its edges lie as near the best fit's as a good lens's do.
+_SHARE_LEFT = 0.2  # A known mistake stands if it leaves only this share of the misfit, as the lens meant has flaws too.
+
+# Starts for faults that are too large for the optimiser to reach.
+_OFFSETS_S = (0.01 * np.arange(-32, 33)).tolist()  # Up to three frames, in steps that a brisk turn does not skip.
+_MOTIONS_TRIED = 7  # From the sharpest left turn to the sharpest right.
+_OTHER_LENSES = {ZOOM: (-0.2, -0.13, -0.06, 0.06, 0.14, 0.25), BEND: (-0.2, -0.1, 0.1, 0.2)}  # Each reaches the next.
+_LENSES_FOLLOWED, _PROMISING = 2, 4.5  # The best few, if their significance is about what chance reaches or more.
+_NEARLY_AS_GOOD = 0.7  # Of the best score. Over a long offset the motion changes, and only some frames line up.
+
+
+@dataclass(frozen=True, eq=False)
+class Suspects:
+    """What is given, and what may have been meant instead."""
+
+    given: Hypotheses
+    mistaken_cameras: Sequence[Camera]
+    floors: np.ndarray
+    """The least tolerance of each axis."""
+
+    def at(self, found: Estimate) -> Suspects:
+        """For a given extrinsic that is of no use: with an estimate's in its place."""
+        return replace(self, given=self.given.with_poses(found.best.poses))
+
+    def distance(self, fit: Hypotheses) -> np.ndarray:
+        """From the given extrinsic, on each axis in floors."""
+        return np.abs(pose_error(fit.pose, self.given.pose)) / self.floors
+
+
+def with_best_sensors(found: Estimate, suspects: Suspects, backend: Backend | None) -> Estimate:
+    """From an estimate that stands out, the one with the lens and clock that the data ask for."""
+    sensors = _selected(found, suspects)
+    if sensors is None:
+        return found
+    again = search(found.objective.frames, sensors.fit, backend)
+    again = again and with_sensors_free(again, sensors)
+    # If the choice does not hold up, the first estimate stands. Unless that rested on another lens or clock too.
+    return again if again and (again.stands_out or not _as_given(found, suspects)) else found
+
+
+def search_with_other_sensors(
+    frames: FeatureSet, doubtful: Estimate | None, suspects: Suspects, backend: Backend | None
+) -> Estimate | None:
+    """Where no extrinsic stands out, not even the best that was found: one that does with another lens or offset."""
+    given = suspects.given
+    objective = within_coarse_reach(frames, given).thinned(_TEST_SAMPLES)
+    if len(objective) < MIN_SAMPLES:
+        return None
+    few, near = objective.thinned(_SCREEN_SAMPLES), doubtful.best.without(MOTION) if doubtful else given
+    starts = _other_lenses(objective, given, suspects) + _other_offsets(few, near, given)
+    found = search(frames, _best(few, starts, _testable(objective)), backend) if starts else None
+    return found if found is not None and found.convinces([given.pose]) else None
+
+
+def rules_out_offset(found: Estimate, offset_s: float) -> bool:
+    """Whether the data contradict a clock offset, even with the extrinsic that hides it best."""
+    objective = found.objective.searchable.thinned(_TEST_SAMPLES)
+    retimed = _refitted(objective, _retimed(objective, found.best, offset_s), (), _FROM_NEAR)
+    return _clearly_smeared(objective, retimed, found.best)
+
+
+def mean_twist(objective: Objective) -> Twist:
+    """The measured motion, weighted by the samples of the leading term."""
+    leading, twists = objective.terms[0], objective.frames.measured_twists
+    weights = np.bincount(leading.points.frame, np.abs(leading.weight), twists.shape[1])
+    return Twist(*np.split(twists @ weights / weights.sum(), 2))
+
+
+def _selected(found: Estimate, suspects: Suspects) -> Sensors | None:
+    """None where the estimate was made with the given ones, and these do."""
+    given, objective = suspects.given, found.objective.thinned(_TEST_SAMPLES)
+    few, unknowns, starts = objective.thinned(_SCREEN_SAMPLES), _testable(objective), [found.best]
+    if suspects.distance(found.best).max() > 1:  # Two faults rarely cancel, so a pose that agrees needs no far starts.
+        # These faults mislead the position most, so other lenses are tried from the given one.
+        turned = rigid(found.peaks.pose[:3, :3] @ given.pose[:3, :3].T, (0, 0, 0)) @ given.pose
+        starts += _other_lenses(few, given.with_poses(turned[None]), suspects) + _other_offsets(few, found.best, given)
+    best = _likeliest([_refitted(few, start, unknowns) for start in starts], suspects)
+    as_given = _as_given(found, suspects)
+    if as_given and not _offset_matters(best) and _lens_share(few, best) < _LEAST_LENS_SHARE:
+        return None
+    plain = _retimed(objective, found.best.with_camera(given.camera), 0.0)
+    sensors = _clock_tested(objective, Sensors(_refitted(objective, best, unknowns, _FROM_NEAR), unknowns), plain)
+    sensors = _lens_tested(objective, sensors, plain, suspects)
+    return None if as_given and not sensors.free and sensors.fit.camera == given.camera else sensors
+
+
+def _as_given(found: Estimate, suspects: Suspects) -> bool:
+    return found.best.fitted_camera == suspects.given.camera and not found.best.value(CLOCK)
+
+
+def _clock_tested(objective: Objective, sensors: Sensors, plain: Hypotheses) -> Sensors:
+    if CLOCK not in sensors.free:
+        return sensors
+    punctual = _best(objective, [_retimed(objective, sensors.fit, 0.0), plain], LENS)
+    needed = _offset_matters(sensors.fit) and _clearly_smeared(objective, punctual, sensors.fit)
+    return sensors if needed else Sensors(punctual, LENS)
+
+
+def _lens_tested(objective: Objective, sensors: Sensors, plain: Hypotheses, suspects: Suspects) -> Sensors:
+    """The simplest lens that the data accept: as given, a known mistake, another focal length, or other distortion."""
+    best, given, clock = sensors.fit, suspects.given.camera, sensors.free[len(LENS) :]
+    as_given = _best(objective, [best.with_camera(given), _retimed(objective, plain, best.value(CLOCK))], clock)
+    zoom_alone = best.with_camera(given).with_value(ZOOM, best.fitted_camera.fx / given.fx - 1)
+    zoomed = Sensors(_best(objective, [zoom_alone, as_given], (ZOOM, *clock)), (ZOOM, *clock))
+    mistaken = [_refitted(objective, best.with_camera(camera), clock) for camera in suspects.mistaken_cameras]
+
+    def as_good(simpler: Hypotheses, within_rad: float) -> bool:
+        return _gain(objective, best, simpler) < _SMALL_LOSS or _apart_rad(objective, best, simpler) < within_rad
+
+    nearly_all_rad = max(_SAME_FIT_RAD, _SHARE_LEFT * _apart_rad(objective, best, as_given))
+    choices = [Sensors(fit, clock) for fit in mistaken if as_good(fit, nearly_all_rad)]
+    choices += [zoomed, sensors] if as_good(zoomed.fit, _SAME_FIT_RAD) else [sensors]
+    one_view = len(np.unique(objective.frames.views[objective.frame])) == 1
+    least_share = _LEAST_LENS_SHARE_IN_ONE_VIEW if one_view else _LEAST_LENS_SHARE
+    for choice in choices:
+        if _lens_share(objective, choice.fit) >= least_share and _gain(objective, choice.fit, as_given) >= _CLEAR_GAIN:
+            return choice
+    # Short of proof, a focal length that fits better is still used: otherwise the pose would absorb its error.
+    if abs(zoomed.fit.value(ZOOM)) >= _LEAST_LENS_SHARE and _gain(objective, zoomed.fit, as_given) >= _HINTING_GAIN:
+        return zoomed._replace(proven=False)
+    return Sensors(as_given, clock)
+
+
+def _testable(objective: Objective) -> tuple[Unknown, ...]:
+    """A clock shows only where the rig moved, and its motion was measured."""
+    return (*LENS, CLOCK) if objective.frames.measured_twists[:, objective.frame].any() else LENS
+
+
+def _other_offsets(objective: Objective, found: Hypotheses, given: Hypotheses) -> list[Hypotheses]:
+    """The best offset with the given extrinsic, and with any. In turns the optimiser reaches only the nearest peak.
+
+    A search that ignored an offset settled on the frames that share one motion. So the other extrinsics are the one
+    that it found, moved back along each of a few of the motions.
+    """
+    if CLOCK not in _testable(objective):
+        return []
+    twists, few, found = objective.frames.measured_twists, objective.thinned(_SCAN_SAMPLES), found.without(MOTION)
+    by_turn = np.argsort(twists[5])[np.linspace(0, twists.shape[1] - 1, _MOTIONS_TRIED).round().astype(int)]
+    motions, tried = [Twist(*np.split(twists[:, at], 2)) for at in np.unique(by_turn)], []
+    for offset_s in _OFFSETS_S:
+        moved_back = [found.pose @ motion.travel(offset_s - found.value(CLOCK)) for motion in motions]
+        batch = found.with_poses(np.array([given.pose, *moved_back])).with_value(CLOCK, offset_s)
+        tried.append(replace(batch, score=few.score_poses(batch, batch.poses, LEVELS - 1)))
+    with_given = max((batch[:1] for batch in tried), key=lambda fit: fit.score[0])
+    with_any = Hypotheses.joined(tried).best_first()[:1]
+    return [with_given, with_any] if with_any.score[0] > with_given.score[0] else [with_given]
+
+
+def _other_lenses(objective: Objective, start: Hypotheses, suspects: Suspects) -> list[Hypotheses]:
+    starts = [start.with_camera(camera) for camera in suspects.mistaken_cameras]
+    starts += [start.with_value(unknown, value) for unknown, values in _OTHER_LENSES.items() for value in values]
+    matches = sorted((coarse_match(objective, start) for start in starts), key=lambda match: -match.significance)
+    return [match.peak.without(MOTION) for match in matches[:_LENSES_FOLLOWED] if match.significance >= _PROMISING]
+
+
+def _likeliest(fits: Sequence[Hypotheses], suspects: Suspects) -> Hypotheses:
+    """The best fit. But where that needs an offset and another extrinsic too, one that needs only the offset."""
+
+    def distance(fit: Hypotheses) -> float:
+        return float(np.linalg.norm(suspects.distance(fit)))
+
+    best = max(fits, key=lambda fit: fit.score[0])
+    nearly_as_good = [fit for fit in fits if fit.score[0] >= _NEARLY_AS_GOOD * abs(best.score[0])]
+    nearest = min(nearly_as_good, key=distance, default=best)
+    return nearest if _offset_matters(best) and distance(nearest) < _SHARE_LEFT * distance(best) else best
+
+
+def _best(objective: Objective, starts: Sequence[Hypotheses], free: Sequence[Unknown]) -> Hypotheses:
+    return max((_refitted(objective, start, free) for start in starts), key=lambda fit: fit.score[0])
+
+
+def _refitted(
+    objective: Objective, fit: Hypotheses, free: Sequence[Unknown], levels: Sequence[int] = _FROM_AFAR
+) -> Hypotheses:
+    """Optimised with these unknowns free beside the pose and the motion."""
+    motion = objective.model
+    for level in levels:
+        freed = objective.freeing(free, fit)
+        fit = optimise(freed, level, fit, CLOSE)
+        stds = motion.from_prior(fit)[0, 6:]
+        wild = [(unknown, std) for unknown, std in zip(motion.unknowns, stds) if abs(std) > _PLAUSIBLE_STDS]
+        for unknown, std in wild:
+            fit = fit.with_value(unknown, unknown.prior_mean + math.copysign(_PLAUSIBLE_STDS, std) * unknown.prior_std)
+        if wild:
+            fit = optimise(freed.holding(dict(wild)), level, fit, CLOSE)
+    return fit
+
+
+def _retimed(objective: Objective, fit: Hypotheses, offset_s: float) -> Hypotheses:
+    """With another offset, and the extrinsic that hides the change as well as a steady motion would."""
+    pose = fit.pose @ mean_twist(objective).travel(offset_s - fit.value(CLOCK))
+    return fit.with_poses(pose[None]).with_value(CLOCK, offset_s)
+
+
+def _gain(objective: Objective, better: Hypotheses, worse: Hypotheses) -> float:
+    return divide(objective, better).significance(objective.scores(better) - objective.scores(worse))
+
+
+def _apart_rad(objective: Objective, one: Hypotheses, other: Hypotheses) -> float:
+    """How far apart two fits put the samples, on average."""
+    apart_px = objective.apart_px(one, other)[0]
+    return float(apart_px.mean()) / one.camera.fx if len(apart_px) else math.inf
+
+
+def _clearly_smeared(objective: Objective, worse: Hypotheses, better: Hypotheses) -> bool:
+    return _gain(objective, better, worse) >= _CLEAR_GAIN and _apart_rad(objective, better, worse) >= _LEAST_SMEAR_RAD
+
+
+def _offset_matters(fit: Hypotheses) -> bool:
+    return abs(fit.value(CLOCK)) >= _LEAST_OFFSET_S
+
+
+def _lens_share(objective: Objective, fit: Hypotheses) -> float:
+    """How far the fitted lens moves the outer samples, as a share of their distance from the centre."""
+    shift_px, u, v = objective.apart_px(fit, fit.with_camera(objective.frames.camera))
+    radius_px = np.hypot(u - fit.camera.cx, v - fit.camera.cy)
+    return float(np.quantile(shift_px, 0.9) / np.quantile(radius_px, 0.9)) if len(u) else 0.0

@@ -1,0 +1,1 @@
+"""One file for each kind of evidence. `base.py` says what a term must offer."""

@@ -1,0 +1,108 @@
+"""What the scans around a frame add to it: the LiDAR's motion and, while a Livox stands, more points."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Sequence
+
+import numpy as np
+
+from lcc_validator.errors import InputError
+from lcc_validator.frames.accumulation import merged
+from lcc_validator.frames.motion import STANDING, Trajectory, Twist
+from lcc_validator.frames.pairing import Message
+from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.frames.scan_matching import can_match, stood_still, twist_at
+
+# Coverage. Cells are wide because a spinning LiDAR's columns fall differently on every turn while its rings stay put.
+_COLUMN_RAD, _ROW_RAD = math.radians(1.0), math.radians(0.25)
+_MIN_SHARE_NEW = 0.25  # Of the cells that a scan covers. A spinning LiDAR's next scan adds next to none.
+_DENSE_POINTS = 300_000  # A scan of more has been merged already.
+
+# Merging.
+_MAX_SCANS, _MAX_POINTS = 60, 1_200_000  # Six seconds of a Livox, by when its view is filled.
+_SCANS_PER_MATCH = 5  # Matching every scan, to see that the rig still stands, would take longer than all the rest.
+
+
+@dataclass(frozen=True, eq=False)
+class Scans:
+    """A LiDAR's clouds in their order, whether or not they have an image. Use it on any thread."""
+
+    clouds: Sequence[Message[Cloud]]
+    trajectories: Sequence[Trajectory | None] = ()
+    """For each cloud the recorded poses that go with it, if there are any."""
+
+    @cached_property
+    def non_repeating(self) -> bool:
+        """Whether the LiDAR looks in new directions with every scan."""
+        fresh = [index for index in range(len(self.clouds)) if not self._repeats(index)]
+        if len(fresh) < 2:
+            return False
+        # In a pool, one of these places may be where two recordings meet.
+        places = {len(fresh) // 2, max(len(fresh) // 2 - 1, 1)}
+        pairs = ((self._cloud(fresh[at - 1]), self._cloud(fresh[at])) for at in places)
+        return all(first is not None and second is not None and fills_in(first, second) for first, second in pairs)
+
+    def completed(self, frame: Frame, index: int) -> Frame:
+        """The frame whose cloud is the one at this index, with its twist and with any scans that may be merged."""
+        twist = frame.twist or self._twist(index, frame.cloud)
+        if not self.non_repeating or (twist is not None and not twist.standing):
+            return replace(frame, twist=twist)
+        scans = self._while_standing(index, frame.cloud)
+        return replace(frame, cloud=merged(scans), twist=STANDING if len(scans) > 1 else twist)
+
+    def _twist(self, index: int, cloud: Cloud) -> Twist | None:
+        """From recorded poses where there are any, else from the scans before and after."""
+        trajectory = self.trajectories[index] if self.trajectories else None
+        twist = trajectory.twist_at(cloud.middle_stamp) if trajectory else None
+        if twist is not None:
+            return twist
+        beside = [other for other in (index - 1, index + 1) if 0 <= other < len(self.clouds)]
+        close = [other for other in beside if can_match(self.clouds[other].stamp - self.clouds[index].stamp)]
+        return twist_at(cloud, [scan for scan in map(self._cloud, close) if scan is not None])
+
+    def _while_standing(self, index: int, cloud: Cloud) -> list[Cloud]:
+        """A scan, and those around it that were taken from the same pose."""
+        reach = min(_MAX_SCANS, _MAX_POINTS // max(len(cloud), 1)) // 2
+        scans = [cloud]
+        for way in (1, -1):
+            unchecked: list[Cloud] = []
+            for step in range(1, reach + 1):
+                scan = self._cloud(index + way * step)
+                unchecked += [] if scan is None else [scan]
+                if unchecked and (scan is None or step % _SCANS_PER_MATCH == 0 or step == reach):
+                    if not stood_still(cloud, unchecked[-1]):
+                        break
+                    scans, unchecked = scans + unchecked, []
+        return scans
+
+    def _cloud(self, index: int) -> Cloud | None:
+        """A cloud that only helps, so it does no harm if it is missing or damaged. A repeat would read as standing."""
+        if not 0 <= index < len(self.clouds) or self._repeats(index):
+            return None
+        try:
+            return self.clouds[index].decode()
+        except InputError:
+            return None
+
+    def _repeats(self, index: int) -> bool:
+        return index > 0 and self.clouds[index].repeats(self.clouds[index - 1])
+
+
+def fills_in(first: Cloud, second: Cloud) -> bool:
+    """Whether these sparse scans would cover more when merged, as a Livox's do."""
+    if len(first) > _DENSE_POINTS:
+        return False
+    before, after = _covered(first), _covered(second)
+    return bool(np.count_nonzero(after & ~before) > _MIN_SHARE_NEW * np.count_nonzero(after))
+
+
+def _covered(cloud: Cloud) -> np.ndarray:
+    x, y, z = np.ascontiguousarray(Cloud(cloud.xyz).returns().xyz.T)
+    column = (np.arctan2(y, x) + math.pi) / _COLUMN_RAD
+    row = (np.arctan2(z, np.sqrt(x * x + y * y)) + math.pi / 2) / _ROW_RAD
+    covered = np.zeros((round(math.pi / _ROW_RAD) + 1, round(2 * math.pi / _COLUMN_RAD) + 1), bool)
+    covered[row.astype(np.intp), column.astype(np.intp)] = True
+    return covered

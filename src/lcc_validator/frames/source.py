@@ -1,0 +1,179 @@
+"""Where a check gets its frames: a recording, a list and the live window are all a `FrameSource`."""
+
+from __future__ import annotations
+
+import threading
+from abc import ABC, abstractmethod
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Callable, Iterable, Iterator, Sequence, TypeVar
+
+import numpy as np
+
+from lcc_validator.compute.threads import in_threads
+from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.motion import Trajectory, Twist
+from lcc_validator.frames.pairing import Message, Pair
+from lcc_validator.frames.records import Cloud, Frame, StereoRig
+from lcc_validator.frames.repeats import CAMERA, LIDAR, Freeze, RepeatCounter, Versions, freezes_in, same_values
+from lcc_validator.frames.scans import Scans
+from lcc_validator.frames.views import Thumbnail, informative
+
+T = TypeVar("T")
+Progress = Callable[[Iterator[T], int], Iterable[T]]
+"""Wraps an iterator of known length, as a progress bar does."""
+
+# Picking frames.
+_LOOKED_AT_PER_FRAME = 2  # Enough to choose from, at the price of decoding each image.
+_PER_VIEW, _PER_MERGED_VIEW = 12, 3  # More frames of one view only average noise, and a merged scan has done that.
+_STEREO_FRAMES = 16  # From about here on, stereo's error is the rig's bias and not noise.
+
+_MAX_CAUSES = 20  # Of damage. Each file may be one, and the list is printed.
+
+
+def no_progress(items: Iterator[T], count: int) -> Iterable[T]:
+    return items
+
+
+class FrameSource(ABC):
+    """Frames that can be read, and read again, without holding them all at once."""
+
+    rectified = False
+    """Whether the images are undistorted already: the argument for `Calibration.for_images`."""
+
+    @abstractmethod
+    def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterable[T]:
+        """`reduce` of at most so many frames, in their order, each with its twist. It may run on several threads."""
+
+    def freezes(self) -> list[Freeze]:
+        """Where a sensor repeated its data. Those frames are left out of `reduced`."""
+        return []
+
+
+@dataclass(frozen=True, eq=False)
+class StoredPair(Pair):
+    """A pair among others. Nothing is read until `frame`, `cloud` or a `decode` is called, on any thread."""
+
+    name: str = ""
+    cloud_index: int = 0
+    """Where its newest cloud stands in `PairSource.clouds`."""
+    right_image: Callable[[], np.ndarray] | None = None
+    twist: Twist | None = None
+
+    def frame(self, *, stereo: bool = False) -> Frame:
+        right_image = self.right_image() if stereo and self.right_image else None
+        return replace(super().frame(), name=self.name, right_image=right_image, twist=self.twist)
+
+
+class PairSource(FrameSource):
+    """A source whose pairs are all known beforehand, so that the most informative can be picked."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+        """Names the source in a message."""
+        self.pairs: list[StoredPair] = []
+        """In recorded order."""
+        self.clouds: list[Message[Cloud]] = []
+        """Every cloud, paired or not."""
+        self.skipped: Counter[str] = Counter()
+        """How many frames could not be decoded, by cause."""
+        self._damaged: set[str] = set()
+        self._skip_lock = threading.Lock()
+
+    def stereo(self) -> StereoRig | None:
+        """The camera of the right images and `T_right_left`, for the images as they are, if there are any."""
+        return None
+
+    def trajectories(self) -> Sequence[Trajectory | None]:
+        """For each of `clouds` the recorded poses that go with it, if there are any."""
+        return ()
+
+    def freezes(self) -> list[Freeze]:
+        return freezes_in([(pair.clouds[0].arrival, pair.repeats) for pair in self.pairs], self.topics)
+
+    @property
+    def topics(self) -> dict[str, str]:
+        """Each sensor's, if they have any."""
+        return {}
+
+    def spread(self, count: int) -> list[StoredPair]:
+        """At most this many pairs in which neither sensor repeats itself, evenly spaced from the first to the last."""
+        return evenly_spaced([pair for pair in self.pairs if not pair.repeats], count)
+
+    def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterator[T]:
+        scans, stereo = Scans(self.clouds, self.trajectories()), self.stereo()
+        pairs = self._informative(most, scans.non_repeating)
+        stereo_pairs = evenly_spaced([pair for pair in pairs if stereo and pair.right_image], _STEREO_FRAMES)
+
+        def read(pair: StoredPair) -> T | None:
+            frame = self.frame(replace(pair, clouds=pair.clouds[:1]))
+            if frame is None:
+                return None
+            if pair.right_image and pair in stereo_pairs:
+                frame = replace(frame, right_image=self._unless_damaged(pair, pair.right_image), stereo=stereo)
+            with blaming(f"{self.label}frame {pair.name}"):
+                return reduce(scans.completed(frame, pair.cloud_index))
+
+        all_damaged = bool(self.pairs)
+        for result in progress(in_threads(read, pairs), len(pairs)):
+            if result is not None:
+                all_damaged = False
+                yield result
+        if all_damaged:
+            raise InputError(next(iter(self.skipped)))
+
+    def frame(self, pair: StoredPair, *, stereo: bool = False) -> Frame | None:
+        """Decode a pair, on any thread. One that is damaged is counted in `skipped` and gives None."""
+        return self._unless_damaged(pair, lambda: pair.frame(stereo=stereo))
+
+    def skip(self, cause: str) -> None:
+        """Count a frame that is left out."""
+        with self._skip_lock:
+            self.skipped[cause if cause in self.skipped or len(self.skipped) < _MAX_CAUSES else "other causes"] += 1
+
+    def _informative(self, most: int, merging: bool) -> list[StoredPair]:
+        def thumbnail(pair: StoredPair) -> Thumbnail | None:
+            return self._unless_damaged(pair, lambda: Thumbnail.of(pair.image.decode()))
+
+        pairs = self.spread(_LOOKED_AT_PER_FRAME * most)
+        if len(pairs) <= most and not merging:
+            return pairs
+        seen = {pair: small for pair, small in zip(pairs, in_threads(thumbnail, pairs)) if small}
+        chosen = informative(list(seen.values()), most, _PER_MERGED_VIEW if merging else _PER_VIEW)
+        return [pair for index, pair in enumerate(seen) if index in chosen]
+
+    def _unless_damaged(self, pair: StoredPair, decode: Callable[[], T]) -> T | None:
+        try:
+            return decode()
+        except InputError as error:
+            if pair.name not in self._damaged:  # However often it is read, it counts once.
+                self._damaged.add(pair.name)
+                self.skip(str(error))
+            return None
+
+
+class FrameList(PairSource):
+    """Frames in memory, in their order."""
+
+    def __init__(self, frames: Iterable[Frame]) -> None:
+        super().__init__("")
+        self._stereo: StereoRig | None = None
+        images, clouds = Versions(same_values), Versions(same_values)
+        camera, lidar = RepeatCounter(CAMERA), RepeatCounter(LIDAR)
+        for index, frame in enumerate(frames):
+            stamp, self._stereo = frame.cloud.stamp, self._stereo or frame.stereo
+            image = Message.of(frame.image, stamp, images.of(frame.image))
+            cloud = Message.of(frame.cloud, stamp, clouds.of(frame.cloud.xyz))
+            repeats = camera.add(image.version, stamp) + lidar.add(cloud.version, stamp)
+            right_image = None if frame.right_image is None else Message.of(frame.right_image, stamp).decode
+            pair = StoredPair(image, (cloud,), frame.stamp, len(frame.cloud), repeats, frame.name or str(index), index)
+            self.pairs.append(replace(pair, right_image=right_image, twist=frame.twist))
+            self.clouds.append(cloud)
+
+    def stereo(self) -> StereoRig | None:
+        return self._stereo
+
+
+def evenly_spaced(items: Sequence[T], most: int) -> list[T]:
+    """At most so many, from the first to the last."""
+    return [items[round(place)] for place in np.linspace(0, len(items) - 1, min(most, len(items))).tolist()]

@@ -1,0 +1,144 @@
+"""Checking and refining, from any source of frames. The command line, the API, the fleet and the node all come here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+from lcc_validator.alignment.estimate import Estimate, Sensors
+from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
+from lcc_validator.alignment.features import Extraction
+from lcc_validator.alignment.first_guess import beyond_one_search, find_mounting, search_from_others
+from lcc_validator.alignment.model import Hypotheses
+from lcc_validator.alignment.model_selection import Suspects, search_with_other_sensors, with_best_sensors
+from lcc_validator.alignment.search import search, search_once, with_local_terms, with_sensors_free
+from lcc_validator.alignment.terms.base import Term
+from lcc_validator.alignment.terms.edges import EdgeTerm
+from lcc_validator.alignment.terms.stereo import StereoTerm
+from lcc_validator.compute.backend import Backend
+from lcc_validator.frames.source import FrameSource, Progress, no_progress
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.geometry.pose import AXES
+from lcc_validator.limits import MAX_FRAMES, SEARCH_RANGE
+from lcc_validator.settings import Settings
+from lcc_validator.verdict.findings.candidate import Candidate
+from lcc_validator.verdict.findings.conventions import explained_by_convention, extrinsics_meant
+from lcc_validator.verdict.findings.diagnosis import with_findings
+from lcc_validator.verdict.findings.frozen import frozen_finding
+from lcc_validator.verdict.findings.lens import mistakes
+from lcc_validator.verdict.judge import axes_of, judge
+from lcc_validator.verdict.refinement import Refinement, refined
+from lcc_validator.verdict.result import Result
+from lcc_validator.verdict.rule import floors, none_judged
+
+TERMS: tuple[type[Term], ...] = (EdgeTerm, StereoTerm)
+"""The kinds of evidence. Edges lead: the findings and the fine fit speak of them."""
+
+_NO_MOUNTING = (
+    "no mounting lines the edges up clearly better than others do",
+    f"Record more views with poles, corners and markings in good light, or give a guess within {SEARCH_RANGE}.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Options:
+    """All that decides a result, besides the frames and the calibration."""
+
+    settings: Settings = field(default_factory=Settings)
+    axes: tuple[str, ...] = AXES
+    extraction: Extraction = field(default_factory=Extraction)
+    terms: tuple[type[Term], ...] = TERMS
+    max_frames: int = MAX_FRAMES
+    backend: Backend | None = None
+    progress: Progress = no_progress
+
+    def reader(self, source: FrameSource) -> FeatureReader:
+        return FeatureReader(source, self.extraction, self.terms, self.max_frames, self.progress)
+
+
+def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
+    """Judge a calibration, as it is stored."""
+    candidate, reader, backend = Candidate(stored, source.rectified), options.reader(source), options.backend
+
+    # Reduce the frames to their features.
+    frames = reader.near(candidate.calibration)
+    if not frames:
+        return _verdict(None, candidate, frames, source, options)
+    suspects = _suspects(candidate, frames, options)
+
+    # Find the pose at which the sensors agree best. If none stands out, doubt the lens, the clock and the convention.
+    found = search(frames, suspects.given, backend)
+    if not (found and found.stands_out) and not frames.blank:
+        found = (
+            search_with_other_sensors(frames, found, suspects, backend)
+            or _search_other_conventions(reader, candidate, suspects, backend)
+            or found
+        )
+
+    # Choose the simplest lens and clock that the data accept.
+    if found and found.stands_out:
+        found = with_best_sensors(found, suspects if found.objective.frames is frames else suspects.at(found), backend)
+
+    return _verdict(found, candidate, frames, source, options)
+
+
+def follow(
+    source: FrameSource, stored: Calibration, options: Options, sensors: Sensors | None, *, wide: bool
+) -> Result:
+    """A check that keeps an earlier choice of lens and clock and, unless `wide`, stays near the pose found with it."""
+    candidate = Candidate(stored, source.rectified)
+    frames = options.reader(source).near(candidate.calibration)
+    given = Hypotheses.at(frames.camera, candidate.calibration.T_camera_lidar)
+    sensors = sensors or Sensors(given)
+    found = (
+        search(frames, sensors.fit.with_poses(given.poses)) if wide else search_once(frames, sensors.fit, wide=False)
+    )
+    return _verdict(found and with_sensors_free(found, sensors), candidate, frames, source, options)
+
+
+def agreement(source: FrameSource, calibration: Calibration, options: Options, sensors: Sensors) -> Result:
+    """The verdict of a few frames on an earlier estimate, which is to say on whether the mount has moved since."""
+    found = search_once(options.reader(source).near(calibration), sensors.fit, wide=False)
+    return judge(found, replace(calibration, T_camera_lidar=sensors.fit.pose), options.settings)
+
+
+def refine(source: FrameSource, stored: Calibration, options: Options, *, guessed: bool = True) -> Refinement:
+    """Correct a calibration, as it is stored. Unless `guessed`, its extrinsic means nothing."""
+    given, settings = stored.for_images(rectified=source.rectified), options.settings
+    options = replace(options, axes=AXES, extraction=replace(options.extraction, fine=True))
+    result = check(source, stored, options) if guessed else Result(given, none_judged(*_NO_MOUNTING))
+
+    # Where nothing stands out near the given extrinsic, search the usual mountings.
+    if result.T_camera_lidar is None:
+        mounting = find_mounting(options.reader(source), given.camera, options.backend)
+        if mounting is not None:
+            there = check(source, stored.with_extrinsic(mounting, rectified=source.rectified), options)
+            if there.T_camera_lidar is not None:
+                result = replace(there, calibration=given, axes=axes_of(there, given.T_camera_lidar, settings))
+
+    return replace(refined(result, settings), stored=stored if source.rectified else None, guessed=guessed)
+
+
+def _verdict(
+    found: Estimate | None, candidate: Candidate, frames: FeatureSet, source: FrameSource, options: Options
+) -> Result:
+    """Let every term have its say, apply the rule, and name the causes."""
+    found = with_local_terms(found) if found and found.stands_out else found
+    result = judge(found, candidate.calibration, options.settings)
+    result = replace(result, asked=options.axes, evidence={"frames": len(frames), **result.evidence})
+    result = with_findings(result, candidate, frames, options.settings) if frames else result
+    return replace(result, findings=(*map(frozen_finding, source.freezes()), *result.findings))
+
+
+def _suspects(candidate: Candidate, frames: FeatureSet, options: Options) -> Suspects:
+    cameras = [mistake.camera for mistake in mistakes(candidate, frames.camera)]
+    given = Hypotheses.at(frames.camera, candidate.calibration.T_camera_lidar)
+    return Suspects(given, cameras, floors(options.settings))
+
+
+def _search_other_conventions(
+    reader: FeatureReader, candidate: Candidate, suspects: Suspects, backend: Backend | None
+) -> Estimate | None:
+    """An estimate near what may have been meant, if a convention error explains it."""
+    starts = [pose for pose in extrinsics_meant(candidate) if beyond_one_search(pose, [suspects.given.pose])]
+    found = search_from_others(reader, candidate.calibration, starts, suspects, backend)
+    return found if found and explained_by_convention(found, candidate) else None

@@ -1,0 +1,127 @@
+"""How far an estimate can be trusted: the jackknife, and controls on held-out samples."""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import numpy as np
+
+from lcc_validator.alignment.blocks import divide
+from lcc_validator.alignment.estimate import Rival
+from lcc_validator.alignment.model import CLOCK, Hypotheses
+from lcc_validator.alignment.objective import LinearisedScore, Objective
+from lcc_validator.frames.motion import Twist
+from lcc_validator.geometry.pose import lengths, pose_error
+
+MIN_CONTROL = 2.0
+"""In standard deviations: how clearly one pose must beat another on held-out samples."""
+_FOLDS = 4  # Each fit then still has three quarters of the data.
+_PLAUSIBLE_STDS = 2.0  # How far from their priors the other unknowns may go to make up for a pose.
+
+# The curvature is noisy.
+_FLATTEST = 1e-4  # Share of the greatest curvature that any direction is credited with.
+_LEAST_LEFT = 0.3  # Share of it that leaving some blocks out is taken to leave.
+
+# What the jackknife cannot see.
+_BEATEN = 3.0  # Standard deviations. A rival that loses by less may be the truth.
+_SHARED_PX, _SHARED_M = (
+    0.25,
+    0.003,
+)  # All samples share the error of where in a pixel, or a beam, they are taken to lie.
+_NEAR_QUANTILE = 0.1  # Of the ranges. At this one, that error is read as a shift.
+_MANOEUVRE_S = 0.7  # How long a vehicle takes to change its motion.
+_BRISK_ACCELERATION = np.repeat([30.0, 2.0], 3)  # And how quickly it does at most, in deg/s^2 and m/s^2.
+_PROBE_S = 0.01  # Of a finite difference.
+
+
+class Statistics:
+    """Those of one peak of an objective."""
+
+    def __init__(self, objective: Objective, best: Hypotheses) -> None:
+        self._objective, self._best, self.blocks = objective, best, divide(objective, best)
+        linearised = LinearisedScore(objective, 0, best)
+        gradients, self._curvatures = linearised.by_block(self.blocks.block)
+        self._gradients, self._prior = gradients - gradients.mean(0), linearised.prior
+        self._inverse_hessian = _floored_inverse(self._curvatures.sum(0) + self._prior, linearised.metric()[0])
+
+    def covariance(self, rivals: Sequence[Rival] = ()) -> np.ndarray:
+        """Of the six axes: the spread when each block is left out in turn, and all that this cannot see."""
+        count = self.blocks.count
+        shifts = np.array([self._shift_without(np.arange(count) == number)[:6] for number in range(count)])
+        jackknife = shifts.T @ shifts * (count - 1) / count
+        # What the data cannot tell about the other unknowns stays as uncertain as it was beforehand.
+        untold = (self._inverse_hessian @ self._prior)[:6]
+        unbeaten = [rival.offset / max(rival.deficit, _BEATEN / 2) for rival in rivals if rival.deficit < _BEATEN]
+        rivalry = sum(np.outer(offset, offset) for offset in unbeaten) / max(len(unbeaten), 1) ** 0.5
+        return jackknife + untold @ untold.T + rivalry + np.diag(self._shared_error() ** 2 + self._unsteadiness() ** 2)
+
+    def controls(self, sizes: np.ndarray) -> np.ndarray:
+        """For each axis, how clearly a known error of this size, either way, loses on samples that were not fitted.
+
+        The other axes move along so as to hide the error as well as they can.
+        """
+        errors = self._inverse_hessian[:6] * (sizes / np.diag(self._inverse_hessian)[:6])[:, None]
+        fitted, *wrong = self._held_out_scores(np.vstack([np.zeros(errors.shape[1]), errors, -errors]))
+        return np.array([self.blocks.significance(fitted - scores) for scores in wrong]).reshape(2, 6).min(0)
+
+    def gain(self, near: np.ndarray, other: np.ndarray) -> float:
+        """How clearly an extrinsic near the estimate beats another, on samples that were not fitted."""
+        best, all_axes = self._best, np.ones(6, bool)
+        to_near, to_other = (self.best_step(pose_error(pose, best.pose), all_axes) for pose in (near, other))
+        # The other gets whichever motion suits it better, so that it does not lose for ours.
+        tries = best.with_poses(other[None]), self._objective.model.moved(best, to_other[None])
+        others = max(map(self._objective.scores, tries), key=np.sum)
+        return self.blocks.significance(self._held_out_scores(to_near[None])[0] - others)
+
+    def best_step(self, error: np.ndarray, held: np.ndarray) -> np.ndarray:
+        """The step (P,) that has this error on the `held` axes and costs least, with the other unknowns plausible."""
+        at, fitted = np.flatnonzero(held), self._objective.model.from_prior(self._best)[0, 6:]
+        columns = self._inverse_hessian[:, at]
+        step = columns @ np.linalg.solve(columns[at], error[at])
+        most = np.maximum(np.abs(fitted), _PLAUSIBLE_STDS)
+        return np.append(step[:6], (fitted + step[6:]).clip(-most, most) - fitted)
+
+    def _held_out_scores(self, steps: np.ndarray) -> np.ndarray:
+        """(K, N): each sample's score at K steps from the fit that was made without its block."""
+        scores = np.zeros((len(steps), len(self._objective)), np.float32)
+        # Shuffling the blocks keeps a fold from being one side of the image.
+        fold = np.random.default_rng(0).permutation(self.blocks.count) % _FOLDS
+        for number in range(min(_FOLDS, self.blocks.count)):
+            held_out, fitted = fold[self.blocks.block] == number, self._shift_without(fold == number)
+            linearised = LinearisedScore(self._objective.select(held_out), 0, self._best)
+            scores[:, np.flatnonzero(held_out)] = [linearised.scores(fitted + step) for step in steps]
+        return scores
+
+    def _shift_without(self, left_out: np.ndarray) -> np.ndarray:
+        """Where the fit would go without some blocks, by one Newton step."""
+        root = np.linalg.cholesky(self._inverse_hessian)
+        shares, axes = np.linalg.eigh(root.T @ self._curvatures[left_out].sum(0) @ root)
+        basis = root @ axes
+        return -basis / np.maximum(1 - shares, _LEAST_LEFT) @ (basis.T @ self._gradients[left_out].sum(0))
+
+    def _shared_error(self) -> np.ndarray:
+        shared_rad = _SHARED_PX / self._best.camera.fx
+        near_m = np.quantile(lengths(self._objective.terms[0].points.xyz), _NEAR_QUANTILE)
+        return np.repeat([np.degrees(shared_rad), max(_SHARED_M, shared_rad * near_m)], 3)
+
+    def _unsteadiness(self) -> np.ndarray:
+        """From the sweep to the exposure the motion is taken to be steady. This is what that misses on each axis."""
+        moving = [frame for frame in self._objective.frames if frame.twist is not None]
+        if not moving:
+            return np.zeros(6)
+        lags_s = np.array([frame.exposure_s(frame.sweep.heading_rad) - frame.sweep.passing_s for frame in moving])
+        rates = np.array([error_per_s(self._best.pose, frame.twist) for frame in moving if frame.twist])
+        acceleration = np.minimum(rates.std(0) / _MANOEUVRE_S, _BRISK_ACCELERATION)
+        return acceleration * np.mean((lags_s + self._best.value(CLOCK)) ** 2) / 2
+
+
+def error_per_s(T_camera_lidar: np.ndarray, twist: Twist) -> np.ndarray:
+    """The error along the axes that each second of clock offset looks like."""
+    return pose_error(T_camera_lidar @ twist.travel(_PROBE_S), T_camera_lidar) / _PROBE_S
+
+
+def _floored_inverse(curvature: np.ndarray, metric: np.ndarray) -> np.ndarray:
+    whiten = np.linalg.inv(np.linalg.cholesky(metric))
+    bends, axes = np.linalg.eigh(whiten @ curvature @ whiten.T)
+    basis = axes.T @ whiten
+    return basis.T / np.maximum(np.abs(bends), _FLATTEST * bends.max() + 1e-6) @ basis

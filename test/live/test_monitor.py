@@ -1,0 +1,91 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lcc_validator.alignment.feature_set import Extractor
+from lcc_validator.alignment.features import Extraction
+from lcc_validator.frames.throttle import CpuBudget
+from lcc_validator.geometry.pose import inverted
+from lcc_validator.live import window as windows
+from lcc_validator.live.monitor import Monitor
+from lcc_validator.live.window import Window
+from lcc_validator.settings import Settings
+from lcc_validator.sim.rig import Rig
+from support.verdicts import zoomed
+from support.bumps import bumped
+
+RIG = Rig(seed=3, size=(640, 360))
+
+
+@pytest.fixture(scope="module")
+def frames():
+    return [replace(frame, twist=RIG.trajectory(7).twist_at(frame.stamp)) for frame in RIG.frames(12, period_s=0.5)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("change", "verdict"), [("bump", "fail"), ("far", "inconclusive"), ("dark", "inconclusive")])
+def test_a_full_window_does_not_outvote_the_newest_frames(frames, change, verdict):
+    changed = {
+        "bump": lambda frame: bumped(frame, RIG.calibration, [0, 0, 0, 0.2, 0, 0]),
+        "far": lambda frame: bumped(frame, RIG.calibration, [0, 25, 0, 0, 0, 0]),
+        "dark": lambda frame: replace(frame, image=np.zeros_like(frame.image)),
+    }[change]
+    monitor = Monitor(RIG.calibration, Settings())
+    before = [monitor.add(frame, 0.3 * index) for index, frame in enumerate(frames)]
+    after = [monitor.add(changed(frame), 3.6 + 0.3 * index) for index, frame in enumerate(frames[:8])]
+    assert {report["verdict"] for report in before if report} == {"pass"}
+    assert [report["verdict"] for report in after if report][-1] == verdict
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("calibration", "verdict", "code"),
+    [
+        (zoomed(RIG.calibration, 1.04), "warn", "lens_mismatch"),
+        (replace(RIG.calibration, T_camera_lidar=inverted(RIG.calibration.T_camera_lidar)), "fail", "inverted_transform"),
+    ],
+)
+def test_a_cause_stands_between_full_checks(frames, calibration, verdict, code):
+    monitor = Monitor(calibration, Settings())
+
+    reports = [report for index, frame in enumerate(frames) if (report := monitor.add(frame, 3.0 * index))]
+
+    causes = [(report["verdict"], [finding["code"] for finding in report["findings"]]) for report in reports]
+    assert causes[-4:] == [(verdict, [code])] * 4 and {told for told, _ in causes} <= {verdict, "inconclusive"}
+
+
+def test_the_window_is_bounded_by_count_age_and_repeats(frames):
+    extractor = Extractor(RIG.calibration, Extraction(), ())
+    window, small = Window(extractor), Settings(window_frames=5, window_sec=10.0)
+
+    def held():
+        return [int(features.name) for features in window.reduced(extractor, 50)]
+
+    for index, frame in enumerate(frames[:7]):
+        window.add(frame, index, small)
+    assert held() == [2, 3, 4, 5, 6]
+    window.add(frames[0], 15.5, small)
+    assert held() == [6, 0]
+    for _ in range(12):
+        window.add(frames[1], 16, Settings())
+    assert held() == [6, 0, *[1] * 8]
+
+
+def test_beyond_its_memory_the_window_keeps_features_only(frames, monkeypatch):
+    monkeypatch.setattr(windows, "_WHOLE_BYTES", 1)
+    extractor = Extractor(RIG.calibration, Extraction(), ())
+    window = Window(extractor)
+    for index, frame in enumerate(frames[:3]):
+        window.add(frame, index, Settings())
+
+    assert list(window.reduced(lambda frame: frame, 50)) == [frames[2]]
+    assert len(window.reduced(replace(extractor, how=Extraction(fine=True)), 50)) == 3
+
+
+def test_the_budget_allows_a_burst_and_then_holds_the_share():
+    budget, now, used_s = CpuBudget(0.45, 2.0), 0.0, 0.0
+    assert budget.spend(1.5, 0.0) < 0
+    while now < 600:
+        now, used_s = max(now + 0.5, budget.spend(0.5, now + 0.5)), used_s + 0.5
+    assert used_s / now == pytest.approx(0.45, abs=0.005)
