@@ -10,7 +10,7 @@ import pytest
 from lcc_validator import __version__
 from lcc_validator.cli.main import main
 from lcc_validator.errors import InputError
-from lcc_validator.report.evidence import json_bytes
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.report.result_file import gist, read_result
 from lcc_validator.report.verification import verify
 from lcc_validator.verdict.result import Finding

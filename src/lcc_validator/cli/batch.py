@@ -20,8 +20,9 @@ from lcc_validator.fleet.job import Job
 from lcc_validator.fleet.manifest import is_manifest, read_manifest
 from lcc_validator.fleet.store import Store, cache_folder
 from lcc_validator.io.document import full_path
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.lookups import Lookups, noting
-from lcc_validator.report.evidence import EVIDENCE, Bundle, file_sha256, hashed, json_bytes, making
+from lcc_validator.report.evidence import EVIDENCE, Bundle, file_sha256, hashed, making
 from lcc_validator.report.folder import RECORDINGS
 from lcc_validator.report.index import index_page, short_names, tally
 from lcc_validator.report.pages import PAGE

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -13,6 +12,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.io.calibrations.comparison import compare_cameras, compare_extrinsics
 from lcc_validator.io.calibrations.loader import load_contents
 from lcc_validator.io.calibrations.records import Contents
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.output_kinds import json_kind
 from lcc_validator.io.outputs import write_file
 
@@ -32,11 +32,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     first, second = (_load(path, args) for path in (args.first, args.second))
     result = _compare(first, second)
-    as_json = json.dumps(result, indent=2)
+    as_json = json_bytes(result)
     if args.json not in (None, "-"):
         inputs = [*first.files, *second.files, *filter(None, [args.intrinsics])]
-        write_file(Path(args.json), f"{as_json}\n".encode(), _DIFF_JSON, inputs, force=args.force)
-    print(as_json if args.json == "-" else "\n".join(_lines(result)))
+        write_file(Path(args.json), as_json, _DIFF_JSON, inputs, force=args.force)
+    if args.json == "-":
+        print(as_json.decode(), end="")
+    else:
+        print("\n".join(_lines(result)))
     return 0
 
 

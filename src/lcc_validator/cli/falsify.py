@@ -14,10 +14,11 @@ from lcc_validator.cli.result_table import result_table
 from lcc_validator.errors import blaming
 from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.job import Job, Outcome, examine, inputs_of
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.lookups import noting
 from lcc_validator.io.output_kinds import json_kind
 from lcc_validator.io.outputs import Outputs
-from lcc_validator.report.evidence import EVIDENCE, Bundle, json_bytes, making, sha256
+from lcc_validator.report.evidence import EVIDENCE, Bundle, making, sha256
 from lcc_validator.report.folder import claim_report, write_report
 from lcc_validator.report.pages import CHECK_REPORT, PAGE, render
 from lcc_validator.report.result_file import figure

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Collection, Iterable, NamedTuple
@@ -13,6 +12,7 @@ import numpy as np
 from lcc_validator.errors import blaming
 from lcc_validator.frames.records import Cloud
 from lcc_validator.io.cloud_files import CLOUD_SUFFIXES, cloud_bytes
+from lcc_validator.io.json_text import json_text
 from lcc_validator.io.output_kinds import COMMENT_BY_SUFFIX, Seal, json_kind
 from lcc_validator.io.outputs import UNMARKED, Kind, Outputs, Refused, is_ours
 from lcc_validator.io.pictures import IMAGE_SUFFIXES, picture_bytes
@@ -60,7 +60,7 @@ class OverlayFiles:
         if drawn.coloured:
             xyz, colours = drawn.coloured
             self._clouds.write(self._outputs, drawn.name, cloud_bytes(self._clouds.suffix, Cloud(xyz), colours))
-        self._append_json(f"{',' if self.count else '['}\n{json.dumps(drawn.info)}")
+        self._append_json(f"{',' if self.count else '['}\n{json_text(drawn.info)}")
         self.count += 1
 
     def finish(self) -> None:

@@ -16,11 +16,11 @@ from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.job import Job, inputs_of
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.gathering import MAX_FRAMES
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.output_kinds import COMMENT_BY_SUFFIX, Seal, json_kind
 from lcc_validator.io.outputs import Outputs
 from lcc_validator.io.pictures import picture_bytes
 from lcc_validator.io.recording import Recording, calibration_or_camera, open_pooled
-from lcc_validator.report.evidence import json_bytes
 from lcc_validator.report.pictures import before_after
 from lcc_validator.verdict.refinement import Refinement
 

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Collection, Iterable, Iterator, Mapping, Sequence
 
 from lcc_validator.errors import InputError
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.outputs import Kind, Outputs, Refused
-from lcc_validator.report.evidence import json_bytes
 from lcc_validator.report.folder import claim_report, evidence_in, set_aside_unlisted, write_report
 from lcc_validator.report.pages import PAGE, environment
 from lcc_validator.report.result_file import RESULT_JSON, Record

@@ -14,9 +14,10 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.document import full_path
 from lcc_validator.io.gathering import MAX_FRAMES, Progress
+from lcc_validator.io.json_text import json_bytes, plain
 from lcc_validator.io.lookups import Lookups
 from lcc_validator.io.recording import Recording, Selection
-from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, json_bytes, making, plain, sha256
+from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, making, sha256
 from lcc_validator.report.pages import check_files
 from lcc_validator.report.result_file import RESULT, Record
 from lcc_validator.settings import Settings

@@ -11,8 +11,9 @@ from lcc_validator.errors import InputError
 from lcc_validator.fleet.job import Job, Outcome, file_stamps
 from lcc_validator.io import lookups
 from lcc_validator.io.document import full_path
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.outputs import Outputs
-from lcc_validator.report.evidence import json_bytes, program, sha256
+from lcc_validator.report.evidence import program, sha256
 from lcc_validator.report.folder import claim_report, discard_report, evidence_in, write_report
 from lcc_validator.report.pages import CHECK_REPORT
 from lcc_validator.report.result_file import RESULT, Record, read_result

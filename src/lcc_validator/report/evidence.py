@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import json
 import os
 import platform
 from dataclasses import dataclass, field
@@ -17,6 +16,7 @@ import numpy as np
 
 import lcc_validator
 from lcc_validator.errors import blaming
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.lookups import Lookups, as_json
 
 EVIDENCE, SEAL = "evidence.json", "evidence.sha256"
@@ -112,15 +112,6 @@ def program() -> dict[str, str]:
 def making() -> dict[str, Any]:
     """The facts that every page and its evidence share: when they were made, and by which program."""
     return {"written_at": iso_time(datetime.now(timezone.utc).timestamp()), "program": program()}
-
-
-def plain(value: Any) -> Any:
-    """The value as JSON gives it back, with null for the infinities and NaN that JSON lacks."""
-    return json.loads(json.dumps(value), parse_constant=lambda _: None)
-
-
-def json_bytes(value: Any) -> bytes:
-    return (json.dumps(plain(value), indent=2) + "\n").encode()
 
 
 def iso_time(epoch_s: float) -> str:

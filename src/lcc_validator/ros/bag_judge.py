@@ -13,8 +13,8 @@ from std_msgs.msg import String
 from std_srvs.srv import Trigger
 
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.outputs import Outputs, write_file
-from lcc_validator.report.evidence import json_bytes
 from lcc_validator.report.result_file import RESULT_JSON
 from lcc_validator.ros.verdict_text import summary
 from lcc_validator.settings import STARTUP_PARAMETERS

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import threading
 import time
 from typing import Any, NamedTuple
@@ -15,6 +14,7 @@ from lcc_validator.frames.coverage import fills_in
 from lcc_validator.frames.pairing import Pair
 from lcc_validator.frames.records import Cloud
 from lcc_validator.frames.throttle import CpuBudget
+from lcc_validator.io.json_text import json_text
 from lcc_validator.overlay.renderer import View
 from lcc_validator.ros.monitor_process import SolverProcess
 from lcc_validator.ros.pair_filter import PairFilter
@@ -217,7 +217,7 @@ class LiveMonitor:
             if self._published is not None and _statuses(shown) != self._logged:
                 (rospy.logwarn if shown["verdict"] in ("warn", "fail") else rospy.loginfo)("%s", summary(shown))
             self._published, self._logged = (about, report), _statuses(shown)
-            self._publisher.publish(json.dumps(shown))
+            self._publisher.publish(json_text(shown))
             return True
 
     def _subject_of(self, view: View) -> _Subject:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import struct
 from typing import Any, BinaryIO
 
@@ -13,6 +12,7 @@ from cv_bridge import CvBridge
 from sensor_msgs.msg import CompressedImage, Image, PointCloud2, PointField
 from std_msgs.msg import Header, String
 
+from lcc_validator.io.json_text import json_text
 from lcc_validator.io.pcd import color_fields
 
 _COLOURED_FIELDS = [PointField(name, 4 * index, PointField.FLOAT32, 1) for index, name in enumerate([*"xyz", "rgb"])]
@@ -64,7 +64,7 @@ class Outputs:
     def publish(self, picture_messages: list[tuple[Any, Any]], info: dict[str, Any]) -> None:
         for publisher, message in picture_messages:
             publisher.publish(message)
-        self._info.publish(json.dumps(info))
+        self._info.publish(json_text(info))
 
     def publish_cloud(self, xyz: np.ndarray, colours_bgr: np.ndarray, header: Header) -> None:
         rows = np.column_stack([xyz, color_fields(colours_bgr)["rgb"]])
