@@ -11,7 +11,7 @@ import pytest
 from lcc_validator.cli.main import main
 from lcc_validator.errors import InputError
 from lcc_validator.fleet.isolation import run_isolated
-from lcc_validator.fleet.job import Job
+from lcc_validator.job import Job
 from support.batches import await_progress, cluster, start_check, wait_for
 from support.results import validate, write_blank
 

@@ -3,9 +3,9 @@ from pathlib import Path
 import pytest
 
 from lcc_validator.errors import InputError
-from lcc_validator.fleet.job import Job
 from lcc_validator.fleet.manifest import MAX_BYTES, is_manifest, read_manifest
 from lcc_validator.io.recording import Selection
+from lcc_validator.job import Job
 
 TEMPLATE = Job(Path(), Selection(calibration_file="/default.yaml"))
 CLEAN = "robot,recording,calibration\n007,logs/a.bag,r7.yaml\nno,logs/ü b.bag,\n"

@@ -6,10 +6,10 @@ import pytest
 
 from lcc_validator.errors import InputError
 from lcc_validator.fleet import store as store_module
-from lcc_validator.fleet.job import Job, examine
 from lcc_validator.fleet.store import Store
 from lcc_validator.io.lookups import noting
 from lcc_validator.io.recording import Selection, open_recording
+from lcc_validator.job import Job, examine
 from lcc_validator.settings import Settings
 from support.results import write_blank
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import jsonschema
 
-from lcc_validator.fleet.job import Job
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.folder_writer import write_folder
+from lcc_validator.job import Job
 from lcc_validator.report.result_file import SCHEMA, error_record
 from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.result import Result

@@ -16,12 +16,12 @@ from lcc_validator.errors import EXIT_BAD_INPUT, InputError, blaming
 from lcc_validator.exits import EXIT_CODES
 from lcc_validator.fleet.batch import run_batch
 from lcc_validator.fleet.executors import dask_executor, default_jobs, local_executor
-from lcc_validator.fleet.job import Job
 from lcc_validator.fleet.manifest import is_manifest, read_manifest
 from lcc_validator.fleet.store import Store, cache_folder
 from lcc_validator.io.document import full_path
 from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.lookups import Lookups, noting
+from lcc_validator.job import Job
 from lcc_validator.report.evidence import EVIDENCE, Bundle, file_sha256, hashed, making
 from lcc_validator.report.folder import RECORDINGS
 from lcc_validator.report.index import index_page, short_names, tally
@@ -42,6 +42,14 @@ def add_batch_arguments(parser: argparse.ArgumentParser) -> None:
         "--timeout", type=float, metavar="S", default=3600.0, help="give a recording up after S seconds (default: 3600)"
     )
     add("--fresh", action="store_true", help="check again what an earlier run has finished")
+
+
+def is_batch(args: argparse.Namespace) -> bool:
+    """Whether the command asks for a list of results rather than for one."""
+    by_flag = bool(args.batch or args.scheduler)
+    if args.pool and by_flag:
+        raise InputError("--pool gives one result, so it goes with neither --batch nor --scheduler")
+    return not args.pool and (len(args.data) > 1 or is_manifest(args.data[0]) or by_flag)
 
 
 def check_batch(args: argparse.Namespace, template: Job) -> int:

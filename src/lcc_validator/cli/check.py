@@ -6,18 +6,17 @@ import argparse
 from dataclasses import replace
 from pathlib import Path
 
-from lcc_validator.cli.batch import add_batch_arguments, check_batch
+from lcc_validator.cli.batch import add_batch_arguments, check_batch, is_batch
 from lcc_validator.cli.data import add_data_arguments, named_inputs, opened, progress_bar, selection_from
 from lcc_validator.cli.flags import add_force, settings_from
 from lcc_validator.cli.result_files import ResultFiles
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.errors import InputError
 from lcc_validator.exits import EXIT_CODES
-from lcc_validator.fleet.job import Job, examine, inputs_of
-from lcc_validator.fleet.manifest import is_manifest
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.gathering import MAX_FRAMES, MOST_FRAMES
 from lcc_validator.io.lookups import noting
+from lcc_validator.job import Job, examine, inputs_of
 from lcc_validator.report.pages import CANDIDATE, CORRECTED
 from lcc_validator.report.result_file import RESULT
 from lcc_validator.verdict.rule import named_axes
@@ -51,14 +50,12 @@ def job_from(args: argparse.Namespace, recording: Path) -> Job:
 
 def run(args: argparse.Namespace) -> int:
     job = job_from(args, args.data[0])
-    if args.pool and (args.batch or args.scheduler):
-        raise InputError("--pool gives one result, so it goes with neither --batch nor --scheduler")
-    if not args.pool and (len(args.data) > 1 or is_manifest(job.recording) or args.batch or args.scheduler):
+    if is_batch(args):
         return check_batch(args, job)
     files = ResultFiles.from_args(args, {"json": RESULT})
     with files.claimed(named_inputs(args), [CANDIDATE, CORRECTED]) as outputs:
         with noting() as lookups, opened(args.data, args) as (recording, calibration):
-            outputs.protect(inputs_of(job, recording))
+            outputs.protect(inputs_of(recording, job.settings))
             result, outcome = examine(job, recording, calibration, lookups, progress_bar)
         outputs.protect(outcome.inputs)
         files.write(outputs, outcome.record, [outcome.record])

@@ -13,11 +13,11 @@ from lcc_validator.cli.result_files import ResultFiles
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.errors import blaming
 from lcc_validator.exits import EXIT_CODES
-from lcc_validator.fleet.job import Job, Outcome, examine, inputs_of
 from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.lookups import noting
 from lcc_validator.io.output_kinds import json_kind
 from lcc_validator.io.outputs import Outputs
+from lcc_validator.job import Job, Outcome, examine, inputs_of
 from lcc_validator.report.evidence import EVIDENCE, Bundle, making, sha256
 from lcc_validator.report.folder import claim_report, write_report
 from lcc_validator.report.pages import CHECK_REPORT, PAGE, render
@@ -60,7 +60,7 @@ def _tried(
 ) -> tuple[Decision, dict[str, Outcome]]:
     """Check the candidate and the known-bad, and print each one's table."""
     with noting() as lookups, opened([job.recording], args) as (recording, calibration):
-        outputs.protect(inputs_of(job, recording))
+        outputs.protect(inputs_of(recording, job.settings))
         good, good_outcome = examine(job, recording, calibration, lookups, progress_bar)
         good = replace(good, estimate=None)  # It holds every frame's maps.
         sizes = ", ".join(f"{name} {figure(size, good.axes[name].unit, '+')}" for name, size in declared.items())

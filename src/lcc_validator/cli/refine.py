@@ -13,7 +13,6 @@ from lcc_validator.cli.flags import add_force, settings_from
 from lcc_validator.cli.result_table import refinement_table
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 from lcc_validator.exits import EXIT_CODES
-from lcc_validator.fleet.job import Job, inputs_of
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.gathering import MAX_FRAMES
 from lcc_validator.io.json_text import json_bytes
@@ -21,6 +20,7 @@ from lcc_validator.io.output_kinds import COMMENT_BY_SUFFIX, Seal, json_kind
 from lcc_validator.io.outputs import Outputs
 from lcc_validator.io.pictures import picture_bytes
 from lcc_validator.io.recording import Recording, calibration_or_camera, open_pooled
+from lcc_validator.job import inputs_of
 from lcc_validator.report.pictures import before_after
 from lcc_validator.verdict.refinement import Refinement
 
@@ -104,7 +104,7 @@ def _refine(
     settings = settings_from(args)
     with open_pooled(paths, settings, selection_from(args)) as recording:
         given, guessed = calibration_or_camera(recording)
-        outputs.protect(inputs_of(Job(recording.path, settings=settings), recording))
+        outputs.protect(inputs_of(recording, settings))
         with described(recording):
             refinement = refine_recording(
                 recording, given, guessed=guessed, settings=settings, max_frames=args.frames, progress=progress_bar

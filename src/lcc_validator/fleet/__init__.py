@@ -1,1 +1,1 @@
-"""Checks as jobs: one, or many in parallel and resumed."""
+"""Batches: many checks, run in parallel and resumed."""

@@ -9,8 +9,8 @@ from typing import Generator, Iterable
 
 from lcc_validator.errors import InputError
 from lcc_validator.fleet.isolation import WorkerDied, run_isolated
-from lcc_validator.fleet.job import Job, Outcome
 from lcc_validator.fleet.store import Store
+from lcc_validator.job import Job, Outcome
 from lcc_validator.report.evidence import source_sha256
 from lcc_validator.report.result_file import Record, error_record
 

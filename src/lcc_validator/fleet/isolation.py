@@ -12,7 +12,7 @@ from contextlib import suppress
 from typing import IO
 
 from lcc_validator.errors import InputError
-from lcc_validator.fleet.job import Job, Outcome
+from lcc_validator.job import Job, Outcome
 
 # The batch is what runs in parallel; a pool of BLAS threads in each process would only fight the others.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")

@@ -15,9 +15,9 @@ from typing import Any, Iterator, Mapping, Sequence
 import yaml
 
 from lcc_validator.errors import InputError, blaming
-from lcc_validator.fleet.job import Job
 from lcc_validator.io.document import full_path
 from lcc_validator.io.lookups import globbed
+from lcc_validator.job import Job
 from lcc_validator.report.evidence import iso_time
 
 MAX_BYTES = 2_000_000

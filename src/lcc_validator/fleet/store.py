@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
+import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Iterable
 
 from lcc_validator.errors import InputError
-from lcc_validator.fleet.job import Job, Outcome, file_stamps
 from lcc_validator.io import lookups
 from lcc_validator.io.document import full_path
 from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.outputs import Outputs
+from lcc_validator.job import Job, Outcome, file_stamps
 from lcc_validator.report.evidence import program, sha256
 from lcc_validator.report.folder import claim_report, discard_report, evidence_in, write_report
 from lcc_validator.report.pages import CHECK_REPORT
@@ -30,8 +31,9 @@ class Store:
         self._folders: dict[Job, Path] = {}
         taken: set[str] = set()
         for job in dict.fromkeys(jobs):
-            # Two rows of a manifest may differ in a setting alone.
-            name = job.folder_name if job.folder_name not in taken else f"{job.folder_name}-{_digest(job.recipe)[:6]}"
+            name = _folder_name(job)
+            if name in taken:  # Two rows of a manifest may differ in a setting alone.
+                name = f"{name}-{_digest(job.recipe)[:6]}"
             taken.add(name)
             self._folders[job] = root / name
             self.inputs.update(job.named_files)
@@ -79,6 +81,15 @@ class Store:
 def cache_folder() -> Path:
     """Where a batch without a report keeps its results."""
     return full_path(os.environ.get("XDG_CACHE_HOME") or "~/.cache") / "lcc_validator" / "results"
+
+
+def _folder_name(job: Job) -> str:
+    """Readable, the same from run to run, and different for each part of a recording and each calibration."""
+    recipe = job.recipe
+    del recipe["selection"]["use_file_time_offset"]  # It is part of a setting, and no setting changes the name.
+    digest = _digest([recipe[key] for key in ("recording", "selection", "robot")])
+    words = re.findall(r"[A-Za-z0-9_]+", f"{job.robot[:30]} {full_path(job.recording).stem[:60]}")
+    return "-".join([*words, digest[:10]])
 
 
 def _resume(job: Job, stamps: dict[str, list[int]]) -> dict[str, Any]:

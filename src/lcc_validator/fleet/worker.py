@@ -8,9 +8,9 @@ import sys
 import threading
 
 from lcc_validator.errors import InputError
-from lcc_validator.fleet.job import Job, Outcome, examine
 from lcc_validator.io.lookups import noting
 from lcc_validator.io.recording import open_recording
+from lcc_validator.job import Job, Outcome, examine
 from lcc_validator.report.evidence import source_sha256
 
 

@@ -1,9 +1,8 @@
-"""One recording to check, and what comes of it."""
+"""One recording to check, alone or in a batch, and the files that come of it."""
 
 from __future__ import annotations
 
 import os
-import re
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Iterable
@@ -17,7 +16,7 @@ from lcc_validator.io.gathering import MAX_FRAMES, Progress
 from lcc_validator.io.json_text import json_bytes, plain
 from lcc_validator.io.lookups import Lookups
 from lcc_validator.io.recording import Recording, Selection
-from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, making, sha256
+from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, making
 from lcc_validator.report.pages import check_files
 from lcc_validator.report.result_file import RESULT, Record
 from lcc_validator.settings import Settings
@@ -47,15 +46,6 @@ class Job:
     def recipe(self) -> dict[str, Any]:
         """The job as plain values."""
         return dict(plain({**asdict(self), "recording": str(full_path(self.recording))}))
-
-    @property
-    def folder_name(self) -> str:
-        """Readable, the same from run to run, and different for each part of a recording and each calibration."""
-        recipe = self.recipe
-        del recipe["selection"]["use_file_time_offset"]  # It is part of a setting, and no setting changes the name.
-        digest = sha256(json_bytes([recipe[key] for key in ("recording", "selection", "robot")]))
-        words = re.findall(r"[A-Za-z0-9_]+", f"{self.robot[:30]} {full_path(self.recording).stem[:60]}")
-        return "-".join([*words, digest[:10]])
 
     @property
     def named_files(self) -> list[Path]:
@@ -90,14 +80,14 @@ def examine(
     progress: Progress = lambda items, count: items,
 ) -> tuple[Result, Outcome]:
     """Check a calibration, as stored, on the job's open recording. `lookups` are noted from before its opening."""
-    before = file_stamps(inputs_of(job, recording))
+    before = file_stamps(inputs_of(recording, job.settings))
     result = check_recording(
         recording, calibration, axes=job.axes, settings=job.settings, max_frames=job.max_frames, progress=progress
     )
     record = job.labelled(plain({**result.to_json(), "skipped": recording.skipped}), _recorded_at(recording))
     facts = _facts(job, recording)
     files = check_files(recording, calibration, result, record, facts) if job.report else {}
-    inputs = inputs_of(job, recording)
+    inputs = inputs_of(recording, job.settings)
     digests = hashed(inputs) if job.report else {}
     after = file_stamps(inputs)
     for path in before:
@@ -107,10 +97,10 @@ def examine(
     return result, Outcome(record, bundle, after)
 
 
-def inputs_of(job: Job, recording: Recording) -> list[Path]:
-    """The files that a check has read so far, or is sure to."""
+def inputs_of(recording: Recording, settings: Settings) -> list[Path]:
+    """The files that a check or a refinement has read so far, or is sure to."""
     recording.stereo()  # Its files are inputs too.
-    names: list[Path | str] = [*recording.files, job.settings.image_mask]
+    names: list[Path | str] = [*recording.files, settings.image_mask]
     return [full_path(name) for name in names if name]
 
 
