@@ -10,7 +10,7 @@ import pytest
 
 from lcc_validator.cli.main import main
 from lcc_validator.errors import InputError
-from lcc_validator.fleet.isolation import run_isolated
+from lcc_validator.fleet.worker import run_isolated
 from lcc_validator.job import Job
 from support.batches import await_progress, cluster, start_check, wait_for
 from support.results import validate, write_blank

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import queue
 from collections import Counter
 from concurrent.futures import Executor, Future
 from typing import Generator, Iterable
 
+from lcc_validator.child_process import ChildDied
 from lcc_validator.errors import InputError
-from lcc_validator.fleet.isolation import WorkerDied, run_isolated
 from lcc_validator.fleet.store import Store
+from lcc_validator.fleet.worker import run_isolated
 from lcc_validator.job import Job, Outcome
 from lcc_validator.report.evidence import source_sha256
 from lcc_validator.report.result_file import Record, error_record
@@ -19,7 +21,7 @@ _ATTEMPTS = 2
 
 
 def run_batch(
-    jobs: Iterable[Job], executor: Executor, store: Store, timeout_s: float | None = None
+    jobs: Iterable[Job], executor: Executor, store: Store, timeout_s: float = math.inf
 ) -> Generator[tuple[Job, Record], None, None]:
     """Each job with its result or error, as it ends. A result is stored before it is given."""
     running: dict[Future[Outcome], Job] = {}
@@ -40,7 +42,7 @@ def run_batch(
             job = running.pop(future)
             if future.cancelled():
                 raise InputError("the scheduler was lost; finished results are kept, so run the same command again")
-            if isinstance(future.exception(), WorkerDied) and attempts[job] < _ATTEMPTS:
+            if isinstance(future.exception(), ChildDied) and attempts[job] < _ATTEMPTS:
                 submit(job)
             else:
                 yield job, _settled(job, future, store)
@@ -61,6 +63,6 @@ def _settled(job: Job, future: Future[Outcome], store: Store) -> Record:
 def _explained(job: Job, error: BaseException) -> str:
     if isinstance(error, InputError):
         return str(error)
-    if isinstance(error, WorkerDied):
+    if isinstance(error, ChildDied):
         return f"{job.recording}: tried {_ATTEMPTS} times, and its process {error}"
     return f"{job.recording}: its worker failed: {type(error).__name__}: {error}"

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from typing import Iterator
 
 from lcc_validator.errors import InputError
-from lcc_validator.fleet.isolation import kill_running
+from lcc_validator.fleet.worker import kill_running
 
 # A check holds up to a gigabyte, and many more than this would wait for the disk.
 _MAX_DEFAULT_JOBS = 8

@@ -1,38 +1,54 @@
-"""The process that `isolation` starts: a pickled job on its input, a pickled outcome or message on its output."""
+"""Running a job in a process of its own, so that a crash, a hang or a lack of memory costs that job alone."""
 
 from __future__ import annotations
 
+import math
 import os
-import pickle
-import sys
-import threading
+import tempfile
 
+from lcc_validator.child_process import ChildProcess, ChildTimedOut
 from lcc_validator.errors import InputError
 from lcc_validator.io.lookups import noting
 from lcc_validator.io.recording import open_recording
 from lcc_validator.job import Job, Outcome, examine
 from lcc_validator.report.evidence import source_sha256
 
+# The batch is what runs in parallel; a pool of BLAS threads in each process would only fight the others.
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+_running: set[ChildProcess] = set()
 
-def serve() -> None:
-    job, expected_source = pickle.load(sys.stdin.buffer)
-    threading.Thread(target=_follow_parent, daemon=True).start()
-    with open(os.dup(1), "wb") as answer:
-        os.dup2(2, 1)  # What a library prints must not land in the answer.
+
+class Worker:
+    """What a job's process can be asked to do."""
+
+    def check(self, job: Job, expected_source: str) -> Outcome:
+        if source_sha256() != expected_source:
+            advice = "install the same on all"
+            raise InputError(f"{job.recording}: its worker has another version of lcc_validator; {advice}")
+        with noting() as lookups, open_recording(job.recording, job.settings, job.selection) as recording:
+            _, outcome = examine(job, recording, recording.calibration(), lookups)
+        return outcome
+
+
+def run_isolated(job: Job, expected_source: str, timeout_s: float = math.inf) -> Outcome:
+    """Run the job in a new process, which must be of the program with this digest.
+
+    `ChildDied`, unlike `InputError`, need not be the recording's fault.
+    """
+    with tempfile.TemporaryFile() as log:
+        # In a session of its own, Ctrl-C reaches the batch alone, which then ends its workers.
+        process = ChildProcess(Worker, {**_ONE_THREAD, **os.environ}, timeout_s=timeout_s, own_session=True, log=log)
+        _running.add(process)
         try:
-            outcome: Outcome | str = _run(job, expected_source)
-        except InputError as error:
-            outcome = str(error)
-        pickle.dump(outcome, answer)
+            return process.call("check", job, expected_source)
+        except ChildTimedOut as error:
+            raise InputError(f"{job.recording}: no result after {timeout_s:g} s (--timeout)") from error
+        finally:
+            _running.discard(process)
+            process.close()
 
 
-def _run(job: Job, expected_source: str) -> Outcome:
-    if source_sha256() != expected_source:
-        raise InputError(f"{job.recording}: its worker has another version of lcc_validator; install the same on all")
-    with noting() as lookups, open_recording(job.recording, job.settings, job.selection) as recording:
-        return examine(job, recording, recording.calibration(), lookups)[1]
-
-
-def _follow_parent() -> None:
-    os.read(0, 1)
-    os._exit(1)
+def kill_running() -> None:
+    """End the jobs that this process has started."""
+    for process in _running.copy():
+        process.kill()

@@ -9,14 +9,15 @@ from typing import Any, NamedTuple
 import rospy
 from std_msgs.msg import String
 
+from lcc_validator.child_process import ChildDied, ChildProcess
 from lcc_validator.errors import InputError
 from lcc_validator.frames.coverage import fills_in
 from lcc_validator.frames.pairing import Pair
 from lcc_validator.frames.records import Cloud
 from lcc_validator.frames.throttle import CpuBudget
 from lcc_validator.io.json_text import json_text
+from lcc_validator.live.solver_process import start_solver
 from lcc_validator.overlay.renderer import View
-from lcc_validator.ros.monitor_process import SolverProcess
 from lcc_validator.ros.pair_filter import PairFilter
 from lcc_validator.ros.rig import Rig
 from lcc_validator.ros.verdict_text import refinement_summary, summary
@@ -52,7 +53,7 @@ class LiveMonitor:
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
         self._turn = threading.RLock()  # at the solver
         self._telling = threading.RLock()  # of the verdict
-        self._solver: SolverProcess | None = None
+        self._solver: ChildProcess | None = None
         self._offered = threading.Event()
         self._pair: Pair | None = None
         self._subject: _Subject | None = None
@@ -133,7 +134,7 @@ class LiveMonitor:
                 if self._solver is None:
                     raise InputError("there is no calibration yet" if self._view is None else "monitor_mode is off")
                 return self._solver.call(method)
-            except (OSError, EOFError) as error:
+            except (OSError, ChildDied) as error:
                 self._drop_solver()
                 raise InputError("the monitor's process ended and is being restarted; try again") from error
 
@@ -168,12 +169,12 @@ class LiveMonitor:
             if not subject.enabled:
                 self._stop_solver()
                 return
-            self._solver = self._solver or SolverProcess()
+            self._solver = self._solver or start_solver()
             self._solver.call("reset", view.nudged, view.settings, view.mask)
         elif view is not before and self._solver is not None:
             self._solver.call("configure", view.settings)
 
-    def _feed(self, solver: SolverProcess, pair: Pair) -> None:
+    def _feed(self, solver: ChildProcess, pair: Pair) -> None:
         cpu_before_s, arrival = solver.cpu_s, pair.image.arrival
         report, period_s = solver.call("add", pair.image.decode(), pair.stamp, *self._clouds_around(pair), arrival)
         self._fed_at = time.monotonic()
@@ -233,7 +234,7 @@ class LiveMonitor:
 
     def _stop_solver(self) -> None:
         if self._solver is not None:
-            self._solver.kill()
+            self._solver.close()
         self._solver = None
 
     def _drop_solver(self) -> None:

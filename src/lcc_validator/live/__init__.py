@@ -1,0 +1,1 @@
+"""All that a running node decides, without ROS."""
