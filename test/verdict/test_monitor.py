@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from lcc_validator.alignment.features import extract
-from lcc_validator.frames.throttle import CpuBudget
+from lcc_validator.live.throttle import CpuBudget
 from lcc_validator.settings import Settings
 from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.monitor import Monitor

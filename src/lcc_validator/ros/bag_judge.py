@@ -15,8 +15,9 @@ from std_srvs.srv import Trigger
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.outputs import Outputs, write_file
+from lcc_validator.live.bag_verdict import bag_verdict
+from lcc_validator.live.verdict_text import summary
 from lcc_validator.report.result_file import RESULT_JSON
-from lcc_validator.ros.verdict_text import summary
 from lcc_validator.settings import STARTUP_PARAMETERS
 
 # For the last frame to be taken in.
@@ -54,9 +55,3 @@ def _judge(result: Path | None) -> int:
     if result and (report["window"]["frames"] or report["findings"]):
         write_file(result, json_bytes(report), RESULT_JSON)
     return 0
-
-
-def bag_verdict(reports: list[dict[str, Any]]) -> dict[str, Any]:
-    """The last report, unless an earlier failure lasted two verdicts: a mount that moved and moved back is loose."""
-    failures = [now for before, now in zip(reports, reports[1:]) if before["verdict"] == now["verdict"] == "fail"]
-    return failures[-1] if failures else reports[-1]

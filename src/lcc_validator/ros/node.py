@@ -3,25 +3,30 @@
 from __future__ import annotations
 
 import os
+import time
 from contextlib import closing
 from pathlib import Path
 from typing import Callable
 
 import rospy
+from std_msgs.msg import String
 from std_srvs.srv import Trigger, TriggerRequest, TriggerResponse
 
 from lcc_validator.compute.memory import return_idle_memory, reuse_freed_memory
 from lcc_validator.compute.threads import leave_two_cores_to_the_overlay
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
-from lcc_validator.frames.throttle import Throttle
-from lcc_validator.ros.health import Health
-from lcc_validator.ros.live_monitor import LiveMonitor
+from lcc_validator.live.health import Health, Status
+from lcc_validator.live.rig import Rig
+from lcc_validator.live.supervision import LiveMonitor
+from lcc_validator.live.throttle import Throttle
+from lcc_validator.ros.health import publish_diagnostics
+from lcc_validator.ros.host import RosHost
 from lcc_validator.ros.outputs import Outputs
 from lcc_validator.ros.overlay_worker import OverlayWorker
 from lcc_validator.ros.pair_filter import PairFilter
 from lcc_validator.ros.parameters import parameters_at_launch
+from lcc_validator.ros.published_rig import LiveRig
 from lcc_validator.ros.reconfigure import SettingsServer
-from lcc_validator.ros.rig import Rig
 from lcc_validator.settings import NO_NUDGE, Settings
 
 
@@ -29,15 +34,17 @@ class ValidatorNode:
     """Everything that the node owns."""
 
     def __init__(self) -> None:
-        (names, settings), health = parameters_at_launch(), Health()
+        names, settings = parameters_at_launch()
+        host = RosHost()
+        self._health = health = Health(host)
         self._inputs = PairFilter(names["image_topic"], names["cloud_topic"], settings, health.bad_message)
-        self._rig = Rig(self._inputs.image_topic, self._inputs.cloud_topic, settings)
+        self._rig = Rig(LiveRig(self._inputs.image_topic, self._inputs.cloud_topic), settings, host)
         for note in self._rig.time_offset_notes():
             rospy.loginfo("%s", note)
         self._throttle = Throttle(settings.render_rate_hz)
         outputs = Outputs(names["fused_topic"], names["info_topic"], names["colored_cloud_topic"])
-        self._monitor = LiveMonitor(self._rig, self._inputs, names["verdict_topic"])
-        health.verdict, health.verdict_idle_s = self._monitor.report, self._monitor.idle_s
+        verdicts = rospy.Publisher(names["verdict_topic"], String, queue_size=10, latch=True)
+        self._monitor = LiveMonitor(self._rig, self._inputs, host, verdicts.publish)
         self._worker = OverlayWorker(self._rig, self._throttle, outputs, health, self._monitor)
         self._server = SettingsServer(settings, self._configure)
         _offer("~save_calibration", self._rig.save)
@@ -45,8 +52,17 @@ class ValidatorNode:
         _offer("~check", self._monitor.check)
         _offer("~refine", self._monitor.refine)
         self._inputs.registerCallback(self._throttle.put)
-        health.watch(self._inputs, self._throttle)
+        self._inputs.registerCallback(health.paired)
+        health.start_waiting()
+        publish_diagnostics(self._statuses, hardware_id=self._inputs.image_topic)
         self._inputs.subscribe()
+
+    def _statuses(self) -> list[Status]:
+        now = time.monotonic()
+        statuses = [self._health.overlay_status(self._inputs, self._throttle.dropped, now)]
+        if (report := self._monitor.report()) is not None:
+            statuses.append(self._health.verdict_status(report, self._monitor.idle_s(), now))
+        return statuses
 
     def _configure(self, settings: Settings) -> None:
         self._rig.configure(settings)

@@ -12,14 +12,14 @@ from std_msgs.msg import Header
 from lcc_validator.errors import InputError
 from lcc_validator.frames.pairing import Message, Pair
 from lcc_validator.frames.records import Frame
-from lcc_validator.frames.throttle import Throttle
+from lcc_validator.live.health import Health
+from lcc_validator.live.rig import Rig
+from lcc_validator.live.supervision import LiveMonitor
+from lcc_validator.live.throttle import Throttle
+from lcc_validator.live.verdict_text import PREVIEW, verdict_lines
 from lcc_validator.overlay.pipeline import OverlayPipeline
 from lcc_validator.overlay.renderer import View
-from lcc_validator.ros.health import Health
-from lcc_validator.ros.live_monitor import LiveMonitor
 from lcc_validator.ros.outputs import Outputs
-from lcc_validator.ros.rig import Rig
-from lcc_validator.ros.verdict_text import PREVIEW, verdict_lines
 
 _POLL_S = 0.05
 # After this long without a pair the bag is taken to be paused, and the last frame follows the sliders.

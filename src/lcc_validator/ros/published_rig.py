@@ -12,14 +12,15 @@ from sensor_msgs.msg import CameraInfo
 from tf2_msgs.msg import TFMessage
 
 from lcc_validator.errors import InputError
-from lcc_validator.io.calibrations.assembly import PublishedRig, Sensor, camera_info_topics
+from lcc_validator.io.calibrations.assembly import Sensor, camera_info_topics
 from lcc_validator.io.calibrations.tf_tree import TfTree
+from lcc_validator.live.host import RunningRig
 
 # A link on /tf has to be watched for a while before it can count as fixed.
 _WATCH_S = 1.0
 
 
-class LiveRig(PublishedRig):
+class LiveRig(RunningRig):
     """Subscribes to a topic when it is first asked about, so a complete calibration file costs no traffic."""
 
     def __init__(self, image_topic: str, cloud_topic: str) -> None:

@@ -12,9 +12,9 @@ from lcc_validator.errors import InputError
 from lcc_validator.exits import EXIT_CODES, exit_code_of
 from lcc_validator.io.document import full_path
 from lcc_validator.io.outputs import Outputs
+from lcc_validator.live.verdict_text import summary
 from lcc_validator.report.result_file import RESULT_JSON
 from lcc_validator.ros.playback import launch_command
-from lcc_validator.ros.verdict_text import summary
 
 
 def main() -> int:

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lcc_validator.frames.throttle import Throttle
+from lcc_validator.live.throttle import Throttle
 
 
 @pytest.mark.parametrize(("cap_hz", "expected"), [(30, 300), (10, 101)])

@@ -1,32 +1,31 @@
-"""Feeds the monitor's process and publishes its verdicts."""
+"""Keeps the solver's process running and fed, and decides which verdict stands."""
 
 from __future__ import annotations
 
 import threading
 import time
-from typing import Any, NamedTuple
-
-import rospy
-from std_msgs.msg import String
+from typing import Any, Callable, NamedTuple
 
 from lcc_validator.child_process import ChildDied, ChildProcess
 from lcc_validator.errors import InputError
 from lcc_validator.frames.coverage import fills_in
 from lcc_validator.frames.pairing import Pair
 from lcc_validator.frames.records import Cloud
-from lcc_validator.frames.throttle import CpuBudget
 from lcc_validator.io.json_text import json_text
+from lcc_validator.live.host import Host, Inputs
+from lcc_validator.live.rig import Rig
 from lcc_validator.live.solver_process import start_solver
+from lcc_validator.live.throttle import CpuBudget
+from lcc_validator.live.verdict_text import refinement_summary, summary
 from lcc_validator.overlay.renderer import View
-from lcc_validator.ros.pair_filter import PairFilter
-from lcc_validator.ros.rig import Rig
-from lcc_validator.ros.verdict_text import refinement_summary, summary
 from lcc_validator.verdict.findings.frozen import frozen_now, while_frozen
 from lcc_validator.verdict.monitor import Monitor
 from lcc_validator.verdict.refinement import Refinement
 from lcc_validator.verdict.result import Finding
 
+# Without frames, this is how soon the solver follows a slider or a reload.
 _POLL_S = 0.1
+# A solver that fails at once must not be restarted in a busy loop.
 _RESTART_S = 0.5
 _CHANGED_MEANWHILE = "the calibration or the clock changed meanwhile; try again"
 # The share of a core that the solver gets, and the CPU seconds that it may run ahead of that after a bump.
@@ -47,9 +46,9 @@ class _Subject(NamedTuple):
 class LiveMonitor:
     """Use it in a `with`, which runs its thread and ends its process."""
 
-    def __init__(self, rig: Rig, inputs: PairFilter, topic: str) -> None:
-        self._rig, self._inputs = rig, inputs
-        self._publisher = rospy.Publisher(topic, String, queue_size=10, latch=True)
+    def __init__(self, rig: Rig, inputs: Inputs, host: Host, send: Callable[[str], None]) -> None:
+        """`send` publishes a verdict, which it is given as JSON."""
+        self._rig, self._inputs, self._host, self._send = rig, inputs, host, send
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
         self._turn = threading.RLock()  # at the solver
         self._telling = threading.RLock()  # of the verdict
@@ -60,7 +59,9 @@ class LiveMonitor:
         self._view: View | None = None
         self._published: tuple[_Subject | None, dict[str, Any]] | None = None
         self._budget = CpuBudget(_CPU_SHARE, _CPU_BURST_S)
-        self._due_at, self._leaps, self._stamp = 0.0, 0, 0.0
+        self._due_at = 0.0  # when the next frame is wanted
+        self._stamp = 0.0  # of the newest cloud
+        self._leaps = 0  # gaps in the frames that were longer than the window
         self._fed_at: float | None = None
         self._fills_in: bool | None = None
         self._frozen: list[Finding] = []
@@ -81,7 +82,8 @@ class LiveMonitor:
     def offer(self, pair: Pair) -> None:
         """A pair that the monitor takes if it is due one."""
         stamp, before = pair.clouds[0].stamp, self._stamp
-        self._leaps += bool(before) and stamp - before > self._rig.settings.window_sec
+        if before and stamp - before > self._rig.settings.window_sec:
+            self._leaps += 1
         self._stamp = stamp
         self._note_frozen(frozen_now(pair.repeats, self._inputs.topics))
         if pair.image.arrival >= self._due_at and pair is not self._pair and not pair.repeats:
@@ -139,7 +141,7 @@ class LiveMonitor:
                 raise InputError("the monitor's process ended and is being restarted; try again") from error
 
     def _run(self) -> None:
-        while not rospy.is_shutdown() and not self._closed:
+        while not self._ending():
             offered = self._offered.wait(_POLL_S)
             with self._turn:
                 try:
@@ -147,21 +149,25 @@ class LiveMonitor:
                     if offered and self._pair is not None and self._solver is not None:
                         self._feed(self._solver, self._pair)
                 except InputError as error:
-                    rospy.logdebug("the monitor skips a frame: %s", error)
+                    self._host.debug(f"the monitor skips a frame: {error}")
                 except Exception as error:  # Were this thread to end, its last verdict would stand for good.
-                    if not self._closed and not rospy.core.is_shutdown_requested():
-                        rospy.logwarn("the monitor stopped (%r) and is restarted with an empty window", error)
+                    if not self._ending():
+                        self._host.warn(f"the monitor stopped ({error!r}) and is restarted with an empty window")
                         self._drop_solver()
                         time.sleep(_RESTART_S)
             if offered:
                 self._offered.clear()
+
+    def _ending(self) -> bool:
+        return self._closed or self._host.shutting_down
 
     def _follow_rig(self) -> None:
         """Bring the solver up to date with the calibration, the settings and the clock."""
         view = self._rig.view
         if view is None:
             return
-        self._leaps += self.idle_s() > view.settings.window_sec
+        if self.idle_s() > view.settings.window_sec:
+            self._leaps += 1
         subject, before, self._view = self._subject_of(view), self._view, view
         if subject != self._subject:
             self._subject, self._fills_in, self._fed_at = subject, None, None
@@ -176,9 +182,11 @@ class LiveMonitor:
 
     def _feed(self, solver: ChildProcess, pair: Pair) -> None:
         cpu_before_s, arrival = solver.cpu_s, pair.image.arrival
-        report, period_s = solver.call("add", pair.image.decode(), pair.stamp, *self._clouds_around(pair), arrival)
-        self._fed_at = time.monotonic()
-        self._due_at = max(arrival + period_s, self._budget.spend(solver.cpu_s - cpu_before_s, time.monotonic()))
+        clouds, index = self._clouds_around(pair)
+        report, period_s = solver.call("add", pair.image.decode(), pair.stamp, clouds, index, arrival)
+        self._fed_at = now = time.monotonic()
+        affordable_at = self._budget.spend(solver.cpu_s - cpu_before_s, now)
+        self._due_at = max(arrival + period_s, affordable_at)
         if report is not None:
             self._publish(report, self._subject)
 
@@ -216,9 +224,10 @@ class LiveMonitor:
             report.update(timestamp=self._stamp, nudge=view.nudge_by_axis, requested=requested)
             shown = while_frozen(report, self._frozen)
             if self._published is not None and _statuses(shown) != self._logged:
-                (rospy.logwarn if shown["verdict"] in ("warn", "fail") else rospy.loginfo)("%s", summary(shown))
+                log = self._host.warn if shown["verdict"] in ("warn", "fail") else self._host.info
+                log(summary(shown))
             self._published, self._logged = (about, report), _statuses(shown)
-            self._publisher.publish(json_text(shown))
+            self._send(json_text(shown))
             return True
 
     def _subject_of(self, view: View) -> _Subject:

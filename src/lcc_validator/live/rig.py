@@ -9,7 +9,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import rospy
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.pairing import Pair
@@ -18,13 +17,13 @@ from lcc_validator.io.calibrations.loader import time_offset_of
 from lcc_validator.io.calibrations.records import Loaded, time_offset_note
 from lcc_validator.io.document import full_path
 from lcc_validator.io.mask import read_mask
+from lcc_validator.live.host import Host, RunningRig
+from lcc_validator.live.saving import Saver
 from lcc_validator.overlay.pipeline import describe_nudge
 from lcc_validator.overlay.renderer import View
-from lcc_validator.ros.parameters import FILE_TIME_OFFSET
-from lcc_validator.ros.published_rig import LiveRig
-from lcc_validator.ros.saving import Saver
 from lcc_validator.settings import NO_NUDGE, Settings
 
+# Each try at completing the calibration reads its files again, and the overlay waits for that.
 _RETRY_S = 0.3
 # For so many retries, a calibration file for rectified images may still be joined by CameraInfo's R and P.
 _RECTIFICATION_RETRIES = 10
@@ -35,15 +34,15 @@ _PARAMETER_FOR_FLAG = {"--calibration": "calibration_file", "--intrinsics": "int
 class Rig:
     """Holds the current `View`. A change that fails raises `InputError` and leaves everything as it was."""
 
-    def __init__(self, image_topic: str, cloud_topic: str, settings: Settings) -> None:
+    def __init__(self, published: RunningRig, settings: Settings, host: Host) -> None:
         self.settings, self._mask = settings, _mask_of(settings)
         self.view: View | None = None
         """None while CameraInfo or tf is awaited."""
         self.reloads = 0
         self.file_time_offset_s = 0.0
         """The calibration's own, whether or not the setting follows it."""
-        self._published = LiveRig(image_topic, cloud_topic)
-        self.saver = Saver(self._published)
+        self._published, self._host = published, host
+        self.saver = Saver(published, host)
         self._lock = threading.RLock()
         self._loaded: Loaded | None = None
         self._preview: tuple[View, float] | None = None
@@ -51,13 +50,13 @@ class Rig:
         try:
             self.reload()
         except NotPublished:
-            rospy.loginfo("waiting for CameraInfo or tf to complete the calibration")
-            file, _, camera = _sources()
+            host.info("waiting for CameraInfo or tf to complete the calibration")
+            file, _, camera = self._sources()
             self._note_time_offset(time_offset_of(file, camera))
 
     def reload(self) -> str:
         """Read the calibration as the parameters and the robot give it now, and say where it is from."""
-        file, intrinsics, camera = _sources()
+        file, intrinsics, camera = self._sources()
         with self._lock:
             try:
                 loaded = self._published.assemble(file, intrinsics, camera, rectified=self.rectified)
@@ -139,9 +138,12 @@ class Rig:
         stored = loaded.calibration.with_extrinsic(view.nudged.T_camera_lidar, rectified=rectified)
         return str(self.saver.save(stored.under_time_offset(view.settings.time_offset), loaded, how, detail))
 
+    def _sources(self) -> list[str]:
+        return [self._host.parameter(name) for name in ("calibration_file", "intrinsics_file", "camera")]
+
     def _note_time_offset(self, offset_s: float) -> None:
         self.file_time_offset_s = offset_s
-        rospy.set_param(f"~{FILE_TIME_OFFSET}", offset_s)
+        self._host.keep_file_time_offset(offset_s)
 
     def _incomplete(self) -> bool:
         if self._loaded is None:
@@ -167,11 +169,7 @@ class Rig:
         assert self._loaded is not None
         lens = self._loaded.calibration.camera.lens
         how = "rectified: no distortion is applied" if self.rectified else f"raw: {lens.model}"
-        rospy.loginfo("%s; images on %s are taken as %s", self._loaded.origin, self._published.camera.topic, how)
-
-
-def _sources() -> list[str]:
-    return [str(rospy.get_param(f"~{name}", "")) for name in ("calibration_file", "intrinsics_file", "camera")]
+        self._host.info(f"{self._loaded.origin}; images on {self._published.camera.topic} are taken as {how}")
 
 
 def _mask_of(settings: Settings) -> np.ndarray | None:

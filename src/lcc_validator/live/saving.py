@@ -7,14 +7,13 @@ import threading
 from datetime import datetime
 from pathlib import Path
 
-import rospy
-
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.calibrations.assembly import PublishedRig, Sensor
 from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.document import full_path
 from lcc_validator.io.outputs import UNMARKED, write_file
+from lcc_validator.live.host import Host
 
 # What each word in a file's name means.
 _HOW = {
@@ -29,22 +28,22 @@ _MAX_STEM_LETTERS, _MAX_CAMERA_LETTERS = 48, 60
 
 
 class Saver:
-    def __init__(self, sensors: PublishedRig) -> None:
-        self._sensors = sensors
+    def __init__(self, sensors: PublishedRig, host: Host) -> None:
+        self._sensors, self._host = sensors, host
         self._writing = threading.Lock()
 
     def save(self, calibration: Calibration, loaded: Loaded, how: str, detail: str = "") -> Path:
         """Write a calibration that was made from the loaded one, in a way that `how` names."""
         camera, lidar, now = self._sensors.camera, self._sensors.lidar, datetime.now().astimezone()
         source = full_path(next(iter(loaded.files), "calibration"))
-        folder = full_path(rospy.get_param("~save_directory", "") or source.parent)
+        folder = full_path(self._host.parameter("save_directory") or source.parent)
         stem = _OUR_ENDING.sub("", source.stem)[:_MAX_STEM_LETTERS]
         camera_name = "-".join(re.findall("[A-Za-z0-9]+", camera.topic))[:_MAX_CAMERA_LETTERS]
         target = folder / f"{stem}_{camera_name}_{now:%Y%m%d-%H%M%S-%f}_{how}.yaml"
         made = f"{_HOW[how]}: {detail}" if detail else _HOW[how]
         comments = [
             f"For the camera {_described(camera)} and the LiDAR {_described(lidar)}.",
-            f"Saved by {rospy.get_name()} at {now.isoformat(timespec='seconds')}, {made}.",
+            f"Saved by {self._host.name} at {now.isoformat(timespec='seconds')}, {made}.",
             f"Made from {loaded.origin}.",
         ]
         with self._writing:

@@ -1,0 +1,144 @@
+"""Which verdict stands, with a solver that says what it is told to."""
+
+import json
+import math
+import queue
+import time
+from dataclasses import replace
+
+import pytest
+
+from lcc_validator.child_process import ChildDied
+from lcc_validator.errors import InputError
+from lcc_validator.live import supervision
+from lcc_validator.live.bag_verdict import bag_verdict
+from support.hosts import FakeInputs, rig_and_host
+from support.results import result
+from support.scenes import frame
+
+
+class FakeSolver:
+    """In the place of the solver's process. Every frame brings a pass."""
+
+    cpu_s = 0.0
+
+    def __init__(self):
+        self.report = {**result().to_json(), "window": {"frames": 5, "span_s": 1.0}, "waiting_for": ""}
+        self.while_checking = lambda: None
+
+    def call(self, method, *arguments):
+        if method == "check":
+            self.while_checking()
+        return {"add": (dict(self.report), 0.0), "check": dict(self.report)}.get(method)
+
+    def kill(self):
+        pass
+
+    close = kill
+
+
+class Node:
+    """A monitor whose thread does not run until it is entered."""
+
+    def __init__(self, folder):
+        self.rig, self.host = rig_and_host(folder)
+        self.inputs, self.solver, self._sent = FakeInputs(), FakeSolver(), queue.SimpleQueue()
+        self.monitor = supervision.LiveMonitor(self.rig, self.inputs, self.host, self._sent.put)
+
+    def next_verdict(self):
+        return json.loads(self._sent.get(timeout=10), parse_constant=lambda word: pytest.fail(f"{word} is not JSON"))
+
+    def verdicts(self):
+        return [self.next_verdict() for _ in range(self._sent.qsize())]
+
+    def configure(self, **changes):
+        self.rig.configure(replace(self.rig.settings, **changes))
+
+    def offer(self, stamp, **how):
+        for pair in self.inputs.send(stamp, stamp, frame([[0, 0, 5]]), **how):
+            self.monitor.offer(pair)
+
+
+@pytest.fixture
+def node(tmp_path, monkeypatch):
+    """It has published a pass."""
+    node = Node(tmp_path)
+    monkeypatch.setattr(supervision, "start_solver", lambda: node.solver)
+    node.offer(1000.0)
+    assert node.monitor.check() == "pass"
+    assert [report["verdict"] for report in node.verdicts()] == ["inconclusive", "pass"]
+    return node
+
+
+def assert_withdrawn_once(node):
+    assert [node.monitor.report()["verdict"] for _ in range(2)] == ["inconclusive"] * 2
+    (report,) = node.verdicts()
+    assert (report["verdict"], report["window"]["frames"]) == ("inconclusive", 0)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda node: node.configure(nudge_yaw=1.0),
+        lambda node: node.rig.reload(),
+        lambda node: node.offer(500.0),
+        lambda node: node.offer(1500.0),
+    ],
+    ids=["nudge", "reload", "clock goes back", "clock leaps"],
+)
+def test_a_verdict_about_something_else_is_withdrawn_without_the_solver(node, change):
+    change(node)
+    assert_withdrawn_once(node)
+
+
+def test_a_verdict_outlasts_a_change_that_does_not_touch_it(node):
+    node.configure(show_verdict=False)
+    assert node.monitor.report()["verdict"] == "pass" and node.verdicts() == []
+
+
+def test_a_verdict_older_than_the_window_is_withdrawn(node, monkeypatch):
+    with node.monitor:
+        assert not node.next_verdict()["requested"]
+    later = time.monotonic() + node.rig.settings.window_sec + 1
+    monkeypatch.setattr(time, "monotonic", lambda: later)
+    assert_withdrawn_once(node)
+
+
+def test_a_verdict_is_dropped_if_the_calibration_changed_while_it_was_solved(node):
+    node.solver.while_checking = lambda: node.configure(nudge_yaw=1.0)
+    with pytest.raises(InputError, match="changed meanwhile"):
+        node.monitor.check()
+    assert node.verdicts() == []
+
+
+def test_a_dead_solver_is_replaced_and_its_verdict_withdrawn(node):
+    def die():
+        raise ChildDied("was killed by signal 9")
+
+    node.solver.while_checking = die
+    with pytest.raises(InputError, match="is being restarted"):
+        node.monitor.check()
+    node.solver = FakeSolver()
+    assert node.monitor.check() == "pass"
+    assert [report["verdict"] for report in node.verdicts()] == ["inconclusive", "pass"]
+
+
+def test_a_frozen_sensor_ends_the_pass_until_it_recovers(node):
+    for step in range(1, 10):
+        node.offer(1000 + step / 10, image_version=1)
+    node.offer(1001.0, image_version=2)
+    frozen, recovered = node.verdicts()
+    assert (frozen["verdict"], frozen["findings"][0]["code"]) == ("inconclusive", "sensor_frozen")
+    assert (recovered["verdict"], recovered["findings"]) == ("pass", [])
+
+
+def test_a_verdict_with_a_nan_in_it_is_valid_json(node):
+    node.solver.report["evidence"] = {"lead": math.nan, "spread": [math.inf, 1.0]}
+    node.monitor.check()
+    assert node.next_verdict()["evidence"] == {"lead": None, "spread": [None, 1.0]}
+
+
+@pytest.mark.parametrize(("verdicts", "chosen"), [("pass fail pass", 2), ("pass fail fail pass", 2), ("fail", 0)])
+def test_a_bag_has_its_last_verdict_unless_a_failure_lasted(verdicts, chosen):
+    reports = [{"verdict": verdict} for verdict in verdicts.split()]
+    assert bag_verdict(reports) is reports[chosen]
