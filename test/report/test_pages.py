@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 import pytest
 
+from lcc_validator import job as job_module
 from lcc_validator.alignment.evidence import pool
 from lcc_validator.cli.main import main
-from lcc_validator.fleet import job as job_module
 from lcc_validator.geometry.pose import disturbed
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import read_calibration
