@@ -11,9 +11,9 @@ import numpy as np
 from lcc_validator.alignment.model import Hypotheses
 from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.frames.source import FrameList
-from lcc_validator.pipeline import Options
 from lcc_validator.geometry.pose import perturbed
 from lcc_validator.overlay.backend_choice import choose_backend
+from lcc_validator.pipeline import Options
 from lcc_validator.sim.rig import Rig
 
 # Poses and edges: the grid of one search, and a far denser one.

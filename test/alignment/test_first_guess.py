@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 
 from lcc_validator import Cloud
+from lcc_validator.alignment.first_guess import find_mounting
 from lcc_validator.frames.motion import STANDING
+from lcc_validator.frames.source import FrameList
 from lcc_validator.geometry.pose import from_vector, pose_error
 from lcc_validator.io.recording import open_recording
-from lcc_validator.frames.source import FrameList
 from lcc_validator.pipeline import Options
 from lcc_validator.sim.rig import Rig
-from lcc_validator.alignment.first_guess import find_mounting
 from support.conventions import mounting
 from support.verdicts import RIG, TRUTH, assert_reads, drive, moving
 

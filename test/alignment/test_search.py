@@ -15,7 +15,7 @@ from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Cloud
-from lcc_validator.geometry.pose import T_BODY_OPTICAL, perturbed, from_vector, inverted, pose_error
+from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_vector, inverted, perturbed, pose_error
 from lcc_validator.sim.rig import Rig
 from support.verdicts import RIG, TRUTH, assert_reads, at, drive, drive_features, features_of, moving, off_by
 

@@ -3,12 +3,23 @@
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from lcc_validator.alignment import search as searching
 from lcc_validator.alignment.search import search_once
 from lcc_validator.geometry.pose import pose_error
-from support.verdicts import RIG, assert_reads, at, drive, drive_features, errors, features_of, judged, moving, off_by, statuses
+from support.verdicts import (
+    RIG,
+    assert_reads,
+    at,
+    drive,
+    drive_features,
+    errors,
+    features_of,
+    judged,
+    moving,
+    off_by,
+    statuses,
+)
 
 ROOM = replace(RIG, scene="room", seed=26)
 

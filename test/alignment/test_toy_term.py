@@ -33,8 +33,8 @@ class Heights(Term):
         return cls(points, np.full(len(down_m), 5.0), down_m)
 
     def linearised(self, model, around, level):
-        down_m = self.points.in_camera(around)[1]
-        (jacobian,) = self.points.jacobians(model, around, [(0 * down_m, 0 * down_m + 1, 0 * down_m)])
+        _, down_m, _ = in_camera = self.points.in_camera(around)
+        (jacobian,) = self.points.jacobians(model, around, in_camera, [(0 * down_m, 0 * down_m + 1, 0 * down_m)])
         return CauchyLoss((down_m - self.surveyed_m) / NOISE_M, jacobian / NOISE_M, self.weight)
 
 

@@ -3,12 +3,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from lcc_validator.frames.scans import fills_in
 from lcc_validator.frames.motion import Trajectory, Twist, twist_of
 from lcc_validator.frames.records import Cloud
 from lcc_validator.frames.scan_matching import stood_still, twist_at
-from lcc_validator.frames.views import Thumbnail, informative, view_numbers
+from lcc_validator.frames.scans import fills_in
 from lcc_validator.frames.sweep import sweep_of
+from lcc_validator.frames.views import Thumbnail, informative, view_numbers
 from lcc_validator.geometry.pose import from_vector
 from lcc_validator.sim.rig import EPOCH_S, Rig
 
@@ -28,7 +28,10 @@ def test_a_trajectory_gives_the_twist_in_the_lidars_own_frame():
 
 
 def test_deskewing_follows_the_arc_that_the_twist_travels():
-    twist, xyz = Twist(np.array([10, 0.5, 0]), np.array([0.05, 0, 0.5])), np.random.default_rng(0).normal(0, 15, (3, 50))
+    twist, xyz = (
+        Twist(np.array([10, 0.5, 0]), np.array([0.05, 0, 0.5])),
+        np.random.default_rng(0).normal(0, 15, (3, 50)),
+    )
     moved = twist.travel(0.1)
 
     np.testing.assert_allclose(twist.deskewed(xyz, np.full(50, 0.1)), moved[:3, :3] @ xyz + moved[:3, 3:], atol=1e-3)

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lcc_validator.alignment.features import extract
 from lcc_validator.errors import InputError
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.folder_writer import write_folder
-from lcc_validator.alignment.features import extract
 from lcc_validator.io.recording import open_recording
 from lcc_validator.sim.rig import Rig
 

@@ -5,15 +5,15 @@ import pytest
 
 from lcc_validator.alignment.feature_set import Extractor
 from lcc_validator.alignment.features import Extraction
-from lcc_validator.frames.throttle import CpuBudget
 from lcc_validator.geometry.pose import inverted
 from lcc_validator.live import window as windows
 from lcc_validator.live.monitor import Monitor
+from lcc_validator.live.throttle import CpuBudget
 from lcc_validator.live.window import Window
 from lcc_validator.settings import Settings
 from lcc_validator.sim.rig import Rig
-from support.verdicts import zoomed
 from support.bumps import bumped
+from support.verdicts import zoomed
 
 RIG = Rig(seed=3, size=(640, 360))
 
@@ -43,7 +43,11 @@ def test_a_full_window_does_not_outvote_the_newest_frames(frames, change, verdic
     ("calibration", "verdict", "code"),
     [
         (zoomed(RIG.calibration, 1.04), "warn", "lens_mismatch"),
-        (replace(RIG.calibration, T_camera_lidar=inverted(RIG.calibration.T_camera_lidar)), "fail", "inverted_transform"),
+        (
+            replace(RIG.calibration, T_camera_lidar=inverted(RIG.calibration.T_camera_lidar)),
+            "fail",
+            "inverted_transform",
+        ),
     ],
 )
 def test_a_cause_stands_between_full_checks(frames, calibration, verdict, code):

@@ -13,9 +13,9 @@ import cv2
 import numpy as np
 import pytest
 
+from lcc_validator import job as job_module
 from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.cli.main import main
-from lcc_validator.fleet import job as job_module
 from lcc_validator.geometry.pose import perturbed
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import read_calibration
@@ -28,7 +28,7 @@ from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.result import Finding
 from support.needs import lacking
 from support.results import BLANK, MARKUP, record, result, validate, write_blank
-from support.verdicts import RIG, TRUTH, at, drive, drive_features, off_by
+from support.verdicts import RIG, at, drive, drive_features, off_by
 
 # A page of the test's own, which works the report as a reader would and writes down what it sees.
 PROBE = """<iframe width=1200 height=800 src="index.html" onload="

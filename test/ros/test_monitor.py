@@ -15,7 +15,7 @@ import rospy
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import String
 
-from lcc_validator.geometry.pose import perturbed, inverted, pose_error
+from lcc_validator.geometry.pose import inverted, perturbed, pose_error
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import read_calibration, write_calibration
 from lcc_validator.sim.rig import Rig

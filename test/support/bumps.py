@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lcc_validator.geometry.pose import perturbed, inverted
+from lcc_validator.geometry.pose import inverted, perturbed
 
 
 def bumped(frame, calibration, error):

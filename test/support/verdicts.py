@@ -9,11 +9,11 @@ from lcc_validator.alignment.feature_set import Extractor, FeatureSet
 from lcc_validator.alignment.features import Extraction
 from lcc_validator.alignment.model import Hypotheses
 from lcc_validator.alignment.search import search
+from lcc_validator.geometry.pose import perturbed
 from lcc_validator.pipeline import TERMS
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.judge import judge
-from lcc_validator.geometry.pose import perturbed
 from lcc_validator.sim.rig import Rig
+from lcc_validator.verdict.judge import judge
 
 RIG = Rig("street", "spin64", motion="turns", size=(640, 360))
 TRUTH = RIG.calibration.T_camera_lidar

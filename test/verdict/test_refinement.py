@@ -8,7 +8,7 @@ import pytest
 from lcc_validator import Extraction, Settings, refine, refine_frames
 from lcc_validator.alignment.cloud_edges import creases, depth_steps
 from lcc_validator.alignment.image_edges import gradients
-from lcc_validator.geometry.pose import perturbed, inverted, pose_error
+from lcc_validator.geometry.pose import inverted, perturbed, pose_error
 from lcc_validator.io.calibration_file import read_calibration
 from lcc_validator.sim.rig import Rig
 from support.verdicts import RIG, TRUTH, assert_reads, drive, off_by

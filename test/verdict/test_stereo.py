@@ -3,16 +3,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lcc_validator import check_frames
 from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Cloud
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import perturbed
 from lcc_validator.io.recording import open_recording
 from lcc_validator.sim.rig import Rig
+from lcc_validator.verdict import stereo as stereo_reading
 from lcc_validator.verdict.stereo import StereoReading, read_forward_error
 from support.verdicts import at, features_of, statuses
-from lcc_validator import check_frames
-from lcc_validator.verdict import stereo as stereo_reading
 
 RIG = Rig("room", motion="turns", size=(640, 360), baseline_m=0.3)
 TRUTH = RIG.calibration.T_camera_lidar

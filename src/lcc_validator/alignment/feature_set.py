@@ -74,7 +74,7 @@ class FeatureSet(List[Features]):
         return np.array([(*twist.linear_m_s, *twist.angular_rad_s) for twist in known], np.float32).T
 
     def layout(self, frame: np.ndarray, plane: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For some maps: where each starts in `maps`, its width, its scale, and the greatest u and v that may be read."""
+        """For some maps: where each starts in `maps`, its width and scale, and the greatest u and v to be read."""
         height, width = np.array([stack.shape[1:] for stack in self[0].maps]).T[:, level]
         start = frame * self._offsets[-1] + self._offsets[level] + plane * width * height
         return start, width, *(values.astype(np.float32) for values in (0.5**level, width - 2, height - 2))

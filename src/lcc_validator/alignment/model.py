@@ -103,11 +103,11 @@ class Hypotheses:
         names = {unknown.name for unknown in unknowns}
         return replace(self, values={name: column for name, column in self.values.items() if name not in names})
 
-    def project(self, points: np.ndarray) -> tuple[np.ndarray, ...]:
+    def project(self, points: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, ...]:
         """u, v and whether the lens sees it, each (K, N), for points (3, K, N) in the camera's frame."""
         if len(self) == 1 or all(np.ptp(self.column(unknown)) == 0 for unknown in LENS):
             return self.fitted_camera.project(np, *points)
-        each = [self[[k]].fitted_camera.project(np, *points[:, k]) for k in range(len(self))]
+        each = [self[[k]].fitted_camera.project(np, *(values[k] for values in points)) for k in range(len(self))]
         return tuple(map(np.stack, zip(*each)))
 
 

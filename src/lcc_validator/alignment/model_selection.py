@@ -29,7 +29,7 @@ _SCAN_SAMPLES, _SCREEN_SAMPLES, _TEST_SAMPLES = 4_000, 8_000, 30_000  # To pick 
 _FROM_AFAR, _FROM_NEAR = (2, 1, 0), (1, 0)  # The levels through which a fit goes.
 _PLAUSIBLE_STDS = 2.5  # The motion stays this near its prior: a wild sweep imitates a wrong lens, and would clear it.
 
-# In standard deviations: the gain that proves a fault, that hints at one, and the loss that a simpler cause is forgiven.
+# In standard deviations: the gain that proves a fault or hints at one, and the loss that a simpler cause is forgiven.
 _CLEAR_GAIN, _HINTING_GAIN, _SMALL_LOSS = 3.5, 3.0, 2.0
 
 # No real lens or clock is perfect, and enough data prove any flaw. These are the least that count as a fault.
@@ -73,7 +73,13 @@ def with_best_sensors(found: Estimate, suspects: Suspects, backend: Backend | No
     sensors = _selected(found, suspects)
     if sensors is None:
         return found
-    again = search(found.objective.frames, sensors.fit, backend)
+    # A fault may have hidden the true peak and its rivals from the search, which a mere hint of one cannot have.
+    nearby = _as_given(found, suspects) and not sensors.proven and CLOCK not in sensors.free
+    if nearby:
+        rivals = sensors.fit.with_poses(found.peaks.poses[1:])
+        again: Estimate | None = replace(found, peaks=Hypotheses.joined([sensors.fit, rivals]))
+    else:
+        again = search(found.objective.frames, sensors.fit, backend)
     again = again and with_sensors_free(again, sensors)
     # If the choice does not hold up, the first estimate stands. Unless that rested on another lens or clock too.
     return again if again and (again.stands_out or not _as_given(found, suspects)) else found

@@ -20,6 +20,7 @@ class Effort(NamedTuple):
 
 
 GLANCING = Effort(4, 0.2)  # Enough to rank many starts.
+BRIEF = Effort(4, 0.1)  # For peaks that were reached on other samples already.
 ROUGH = Effort(6, 0.1)  # Enough for the next finer level to start from.
 CLOSE = Effort(8, 0.03)  # Enough to compare two models.
 EXACT = Effort(12, 0.003)  # To the very top, so that the start leaves no trace.

@@ -87,13 +87,13 @@ class Points:
         return u, v, seen
 
     def jacobians(
-        self, model: Model, around: Hypotheses, by_point: Sequence[Sequence[np.ndarray]]
+        self, model: Model, around: Hypotheses, in_camera: np.ndarray, by_point: Sequence[Sequence[np.ndarray]]
     ) -> tuple[np.ndarray, ...]:
-        """The chain rule, from some quantities' derivatives (3, K, N) by the point in the optical frame.
+        """The chain rule, from some quantities' derivatives (3, K, N) by the points `in_camera`.
 
         Gives each quantity's derivatives (K, P, N) by a step. They are zero for unknowns that do not move the points.
         """
-        x, y, z = self.in_camera(around)
+        x, y, z = in_camera
         shifts = {unknown.name: shift for unknown, shift in self.shifts.items()}
         if any(unknown.name == CLOCK.name for unknown in model.unknowns):
             shifts[CLOCK.name] = -self._twists().velocity_at(self.at_exposure(around))

@@ -16,7 +16,7 @@ from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import LEVELS
 from lcc_validator.alignment.model import MOTION, SPEED_X, SPEED_Y, Hypotheses
 from lcc_validator.alignment.objective import LinearisedScore, Objective
-from lcc_validator.alignment.optimiser import CLOSE, EXACT, GLANCING, ROUGH, optimise
+from lcc_validator.alignment.optimiser import BRIEF, CLOSE, EXACT, GLANCING, ROUGH, optimise
 from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.pose import angle_and_distance, perturbed, pose_error
 from lcc_validator.limits import SEARCH_RANGE
@@ -29,7 +29,7 @@ class _Stage(NamedTuple):
 
 
 # The grid of rotations.
-_GRID_REACH_DEG = SEARCH_RANGE.turn_deg_at(8.0)  # Most edges lie further away than 8 m.
+_GRID_REACH_DEG = SEARCH_RANGE.turn_deg_at(6.5)  # Most edges lie further away than 6.5 m.
 _GRID_STEP_PX, _GRID_STEP_DEG = 1.7, (1.0, 2.0)  # Just under the width of a peak of the coarsest map, within bounds.
 _ROLL_STEPS = 1.5  # Roll moves the pixels of all but a fisheye's rim less than pitch and yaw do.
 _GRID_SAMPLES = 4_000  # The coarsest maps have few pixels, so more tell no more.
@@ -74,7 +74,7 @@ def search(frames: FeatureSet, start: Hypotheses, backend: Backend | None = None
 def search_once(
     frames: FeatureSet, start: Hypotheses, *, wide: bool, backend: Backend | None = None
 ) -> Estimate | None:
-    """Unless `wide`, the start is an earlier estimate, which is followed by a degree or so at a fraction of the cost."""
+    """Unless `wide`, the start is an earlier estimate, which is followed by a degree or so at little cost."""
     start = start.without(MOTION)
     objective = Objective.for_search(frames, start)
     if len(objective) < MIN_SAMPLES:
@@ -178,13 +178,15 @@ def _restarts(objective: Objective, best: Hypotheses) -> Hypotheses:
     shifts = np.array([sign * size * axis for sign, size, axis in itertools.product((1, -1), _RESTART_M, np.eye(3))])
     turns = -np.linalg.solve(metric[:3, :3], metric[:3, 3:6] @ shifts.T).T
     starts = best.with_poses(np.array([perturbed(best.pose, step) for step in np.hstack([turns, shifts])]))
-    peaks = optimise(objective.thinned(_FUNNEL[1].samples), 1, starts, CLOSE._replace(settled_px=ROUGH.settled_px))
+    peaks = optimise(objective.thinned(_FUNNEL[1].samples), 1, starts, CLOSE)
     return _distinct(peaks, 1)[: _FINALISTS - 1]
 
 
 def _finished(objective: Objective, finalists: Hypotheses, start: np.ndarray) -> Estimate:
     def optimised(level: int, peaks: Hypotheses) -> Hypotheses:
-        return _distinct(optimise(objective.held_near(start).thinned(_FINALIST_SAMPLES), level, peaks, ROUGH))
+        return _distinct(
+            optimise(objective.held_near(start).thinned(_FINALIST_SAMPLES), level, peaks, BRIEF if level else ROUGH)
+        )
 
     peaks = optimised(1, _distinct(finalists))
     facing = np.abs(peaks.pose[2, :2])

@@ -13,9 +13,11 @@ from tqdm import tqdm
 
 from lcc_validator.cli.calibration_flags import add_intrinsics_flags
 from lcc_validator.cli.flags import add_settings, settings_from
+from lcc_validator.errors import InputError
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.document import full_path
 from lcc_validator.io.recording import KINDS, Recording, Selection, open_pooled
+from lcc_validator.limits import MOST_FRAMES
 
 T = TypeVar("T")
 
@@ -57,6 +59,12 @@ def selection_from(args: argparse.Namespace) -> Selection:
         camera=args.camera,
         use_file_time_offset=args.time_offset is None,
     )
+
+
+def frames_from(args: argparse.Namespace) -> int:
+    if not 1 <= args.frames <= MOST_FRAMES:
+        raise InputError(f"--frames must lie between 1 and {MOST_FRAMES}")
+    return int(args.frames)
 
 
 def named_inputs(args: argparse.Namespace) -> list[Path]:

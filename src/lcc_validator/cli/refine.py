@@ -4,23 +4,34 @@ from __future__ import annotations
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import Sequence
 
-from lcc_validator.api import refine_recording
-from lcc_validator.cli.data import add_data_arguments, described, named_inputs, progress_bar, selection_from
+import numpy as np
+
+from lcc_validator import pipeline
+from lcc_validator.api import options_for
+from lcc_validator.cli.data import (
+    add_data_arguments,
+    described,
+    frames_from,
+    named_inputs,
+    progress_bar,
+    selection_from,
+)
 from lcc_validator.cli.flags import add_force, settings_from
 from lcc_validator.cli.result_table import refinement_table
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 from lcc_validator.exits import EXIT_CODES
-from lcc_validator.fleet.job import Job, inputs_of
 from lcc_validator.io.calibration_file import calibration_text
-from lcc_validator.io.gathering import MAX_FRAMES
+from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.output_kinds import COMMENT_BY_SUFFIX, Seal, json_kind
 from lcc_validator.io.outputs import Outputs
 from lcc_validator.io.pictures import picture_bytes
 from lcc_validator.io.recording import Recording, calibration_or_camera, open_pooled
-from lcc_validator.report.evidence import json_bytes
+from lcc_validator.job import inputs_of
+from lcc_validator.limits import MAX_FRAMES
 from lcc_validator.report.pictures import before_after
 from lcc_validator.verdict.refinement import Refinement
 
@@ -104,11 +115,10 @@ def _refine(
     settings = settings_from(args)
     with open_pooled(paths, settings, selection_from(args)) as recording:
         given, guessed = calibration_or_camera(recording)
-        outputs.protect(inputs_of(Job(recording.path, settings=settings), recording))
+        outputs.protect(inputs_of(recording, settings))
+        options = replace(options_for(recording, settings), max_frames=frames_from(args), progress=progress_bar)
         with described(recording):
-            refinement = refine_recording(
-                recording, given, guessed=guessed, settings=settings, max_frames=args.frames, progress=progress_bar
-            )
+            refinement = pipeline.refine(recording, given, options, guessed=guessed)
         outputs.protect(recording.files)
         if refinement.calibration is not None:
             outputs.write(output, _CALIBRATION_SEAL.on(calibration_text(refinement.calibration).encode()))
@@ -147,6 +157,6 @@ def _picture(recording: Recording, refinement: Refinement) -> bytes:
     """Of the frame that had most edges in view."""
     before, after = refinement.before, refinement.for_images
     assert before.estimate is not None and after is not None
-    shown = before.estimate.evidence.richest_frame()
+    shown = before.estimate.objective.frames[int(np.bincount(before.estimate.objective.frame).argmax())]
     frame = next(pair for pair in recording.pairs if pair.name == shown.name).frame()
-    return picture_bytes(".png", before_after(frame, before.calibration, after, shown.twist))
+    return picture_bytes(".png", before_after(replace(frame, twist=shown.twist), before.calibration, after))

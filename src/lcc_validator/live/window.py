@@ -12,7 +12,9 @@ from lcc_validator.settings import Settings
 
 T = TypeVar("T")
 
-_PER_VIEW = 8  # So a stop does not push the drive out of the window, and the newest four still have four to differ from.
+_PER_VIEW = (
+    8  # So a stop does not push the drive out of the window, and the newest four still have four to differ from.
+)
 _WHOLE_BYTES = 300 << 20  # Twenty frames of 1080p and 128 beams. Of older frames beyond it, only the features are kept.
 
 

@@ -7,7 +7,7 @@ import pytest
 from lcc_validator import check_frames, read_calibration
 from lcc_validator.cli.main import main
 from lcc_validator.geometry.camera import Rectification
-from lcc_validator.geometry.pose import perturbed, from_vector, inverted
+from lcc_validator.geometry.pose import from_vector, inverted, perturbed
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.verdict.findings.candidate import Candidate
 from lcc_validator.verdict.findings.conventions import undone

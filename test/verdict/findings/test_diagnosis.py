@@ -6,7 +6,7 @@ import pytest
 
 from lcc_validator import check, check_frames, read_calibration
 from lcc_validator.alignment.estimate import BEYOND_CHANCE
-from lcc_validator.geometry.pose import perturbed, from_vector
+from lcc_validator.geometry.pose import from_vector, perturbed
 from support.verdicts import RIG, TRUTH, codes, drive, drive_features, judged, statuses
 
 OF_THE_DATA = {"poor_images", "poor_scene"}

@@ -111,7 +111,7 @@ class EdgeTerm(Term):
         u, v, seen = _projected(around, points)
 
         def slopes(hypotheses: Hypotheses, moved: Sequence[np.ndarray], step: np.ndarray | float) -> list[np.ndarray]:
-            new_u, new_v, _ = hypotheses.project(np.asarray(moved))
+            new_u, new_v, _ = hypotheses.project(moved)
             with np.errstate(all="ignore"):
                 return [np.where(seen, (new - old) / step, 0) for new, old in ((new_u, u), (new_v, v))]
 
@@ -120,11 +120,11 @@ class EdgeTerm(Term):
         by_point = [
             slopes(around, moved, step_m) for moved in ((x + step_m, y, z), (x, y + step_m, z), (x, y, z + step_m))
         ]
-        du, dv = self.points.jacobians(model, around, list(zip(*by_point)))
+        du, dv = self.points.jacobians(model, around, points, list(zip(*by_point)))
         for at, unknown in enumerate(model.unknowns, 6):
             if any(unknown.name == of_lens.name for of_lens in LENS):
                 other_lens = around.with_value(unknown, around.column(unknown) + _LENS_STEP * unknown.prior_std)
-                du[:, at], dv[:, at] = slopes(other_lens, points, _LENS_STEP)
+                du[:, at], dv[:, at] = slopes(other_lens, (x, y, z), _LENS_STEP)
         return u, v, du, dv
 
 

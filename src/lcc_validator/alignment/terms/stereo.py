@@ -104,11 +104,12 @@ class StereoTerm(Term):
         return term if len(term) >= MIN_MATCHES else None
 
     def linearised(self, model: Model, around: Hypotheses, level: int) -> Linearised:
-        too_far_m = self.depth_m - self.points.in_camera(around)[2] + around.column(DEPTH_BIAS)[:, None]
+        in_camera = self.points.in_camera(around)
+        too_far_m = self.depth_m - in_camera[2] + around.column(DEPTH_BIAS)[:, None]
         share_left = np.maximum(1 - self.nearer_per_m * too_far_m, _NEAREST_SHARE)
         predicted_px = self.disparity_px * (1 / share_left - 1) + around.column(DISPARITY_OFFSET)[:, None]
         px_per_m = self.disparity_px * self.nearer_per_m / share_left**2
-        (jacobian,) = self.points.jacobians(model, around, [(0 * px_per_m, 0 * px_per_m, px_per_m)])
+        (jacobian,) = self.points.jacobians(model, around, in_camera, [(0 * px_per_m, 0 * px_per_m, px_per_m)])
         jacobian[:, :3] = 0
         by_own = {DISPARITY_OFFSET.name: -1.0, DEPTH_BIAS.name: -px_per_m}
         for at, unknown in enumerate(model.unknowns, 6):

@@ -94,17 +94,23 @@ _OF_FRAMES = (
         for shift, fault in _ORDERS.items()
     ),
     *(
-        ConventionError("lidar_frame", f"the transform is for a LiDAR frame that is {how}", partial(_lidar_turned, turn), cost)
+        ConventionError(
+            "lidar_frame", f"the transform is for a LiDAR frame that is {how}", partial(_lidar_turned, turn), cost
+        )
         for turn, how, cost in _TURNS
     ),
 )
 _SMALL_UNITS = (("millimetres", 1e-3, _COMMON), ("centimetres", 1e-2, _COMMON), ("inches", 0.0254, _RARE))
 _TOO_LONG = tuple(
-    ConventionError("translation_units", f"the translation is in {unit} instead of metres", partial(_scaled, factor), cost)
+    ConventionError(
+        "translation_units", f"the translation is in {unit} instead of metres", partial(_scaled, factor), cost
+    )
     for unit, factor, cost in _SMALL_UNITS
 )
 _DIVIDED = "the translation was in metres already when it was divided by {}"
-_TOO_SHORT = tuple(ConventionError("translation_units", _DIVIDED.format(by), partial(_scaled, by), _RARE) for by in (100, 1000))
+_TOO_SHORT = tuple(
+    ConventionError("translation_units", _DIVIDED.format(by), partial(_scaled, by), _RARE) for by in (100, 1000)
+)
 
 
 @dataclass(frozen=True, eq=False)

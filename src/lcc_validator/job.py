@@ -1,22 +1,24 @@
-"""One recording to check, and what comes of it."""
+"""One recording to check, alone or in a batch, and the files that come of it."""
 
 from __future__ import annotations
 
 import os
-import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Iterable
 
-from lcc_validator.api import check_recording
+from lcc_validator import pipeline
+from lcc_validator.api import options_for
 from lcc_validator.errors import InputError
+from lcc_validator.frames.source import Progress, no_progress
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.document import full_path
-from lcc_validator.io.gathering import MAX_FRAMES, Progress
+from lcc_validator.io.json_text import json_bytes, plain
 from lcc_validator.io.lookups import Lookups
 from lcc_validator.io.recording import Recording, Selection
-from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, json_bytes, making, plain, sha256
+from lcc_validator.limits import MAX_FRAMES
+from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, making
 from lcc_validator.report.pages import check_files
 from lcc_validator.report.result_file import RESULT, Record
 from lcc_validator.settings import Settings
@@ -48,15 +50,6 @@ class Job:
         return dict(plain({**asdict(self), "recording": str(full_path(self.recording))}))
 
     @property
-    def folder_name(self) -> str:
-        """Readable, the same from run to run, and different for each part of a recording and each calibration."""
-        recipe = self.recipe
-        del recipe["selection"]["use_file_time_offset"]  # It is part of a setting, and no setting changes the name.
-        digest = sha256(json_bytes([recipe[key] for key in ("recording", "selection", "robot")]))
-        words = re.findall(r"[A-Za-z0-9_]+", f"{self.robot[:30]} {full_path(self.recording).stem[:60]}")
-        return "-".join([*words, digest[:10]])
-
-    @property
     def named_files(self) -> list[Path]:
         """The inputs that are known before the recording is opened."""
         names = self.selection.calibration_file, self.selection.intrinsics_file, self.settings.image_mask
@@ -86,17 +79,16 @@ def examine(
     recording: Recording,
     calibration: Calibration,
     lookups: Lookups,
-    progress: Progress = lambda items, count: items,
+    progress: Progress = no_progress,
 ) -> tuple[Result, Outcome]:
     """Check a calibration, as stored, on the job's open recording. `lookups` are noted from before its opening."""
-    before = file_stamps(inputs_of(job, recording))
-    result = check_recording(
-        recording, calibration, axes=job.axes, settings=job.settings, max_frames=job.max_frames, progress=progress
-    )
+    before = file_stamps(inputs_of(recording, job.settings))
+    options = replace(options_for(recording, job.settings, axes=job.axes), max_frames=job.max_frames, progress=progress)
+    result = pipeline.check(recording, calibration, options)
     record = job.labelled(plain({**result.to_json(), "skipped": recording.skipped}), _recorded_at(recording))
     facts = _facts(job, recording)
     files = check_files(recording, calibration, result, record, facts) if job.report else {}
-    inputs = inputs_of(job, recording)
+    inputs = inputs_of(recording, job.settings)
     digests = hashed(inputs) if job.report else {}
     after = file_stamps(inputs)
     for path in before:
@@ -106,10 +98,10 @@ def examine(
     return result, Outcome(record, bundle, after)
 
 
-def inputs_of(job: Job, recording: Recording) -> list[Path]:
-    """The files that a check has read so far, or is sure to."""
+def inputs_of(recording: Recording, settings: Settings) -> list[Path]:
+    """The files that a check or a refinement has read so far, or is sure to."""
     recording.stereo()  # Its files are inputs too.
-    names: list[Path | str] = [*recording.files, job.settings.image_mask]
+    names: list[Path | str] = [*recording.files, settings.image_mask]
     return [full_path(name) for name in names if name]
 
 

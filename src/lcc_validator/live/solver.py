@@ -1,0 +1,39 @@
+"""The monitor as its own process holds it: frames go in, and reports come out."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from lcc_validator.frames.pairing import Message
+from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.frames.scans import Scans
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.live.monitor import Monitor
+from lcc_validator.settings import Settings
+from lcc_validator.verdict.refinement import Refinement
+
+
+class Solver:
+    """What the process can be asked to do."""
+
+    def reset(self, calibration: Calibration, settings: Settings, mask: np.ndarray | None) -> None:
+        self._monitor = Monitor(calibration, settings, mask)
+
+    def configure(self, settings: Settings) -> None:
+        self._monitor.settings = settings
+
+    def add(
+        self, image: np.ndarray, stamp: float | None, clouds: list[Cloud], index: int, time_s: float
+    ) -> tuple[dict[str, Any] | None, float]:
+        """For an image whose cloud is `clouds[index]`: a report if one is due, and the time until the next frame."""
+        scans = Scans([Message.of(cloud, cloud.stamp) for cloud in clouds])
+        frame = scans.completed(Frame(image, clouds[index], stamp), index)
+        return self._monitor.add(frame, time_s), self._monitor.frame_period_s
+
+    def check(self) -> dict[str, Any]:
+        return self._monitor.check()
+
+    def refine(self) -> Refinement:
+        return self._monitor.refine()
