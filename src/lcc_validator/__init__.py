@@ -16,7 +16,7 @@ _EXPORTS = {
     "pose_from_pairs": "alignment.point_pairs",
     "Refinement": "verdict.refinement",
     "Result": "verdict.result",
-    "score_curves": "verdict.curves",
+    "score_curves": "alignment.estimate",
     "Extraction": "alignment.features",
     "Cloud": "frames.records",
     "Frame": "frames.records",

@@ -20,14 +20,13 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.limits import MAX_FRAMES, SEARCH_RANGE
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.findings.candidate import Candidate
 from lcc_validator.verdict.findings.conventions import explained_by_convention, extrinsics_meant
 from lcc_validator.verdict.findings.diagnosis import with_findings
 from lcc_validator.verdict.findings.frozen import frozen_finding
 from lcc_validator.verdict.findings.lens import mistakes
 from lcc_validator.verdict.judge import axes_of, judge
 from lcc_validator.verdict.refinement import Refinement, refined
-from lcc_validator.verdict.result import Result
+from lcc_validator.verdict.result import Candidate, Result
 from lcc_validator.verdict.rule import floors, none_judged
 
 TERMS: tuple[type[Term], ...] = (EdgeTerm, StereoTerm)
@@ -52,12 +51,12 @@ class Options:
     progress: Progress = no_progress
 
     def reader(self, source: FrameSource) -> FeatureReader:
-        return FeatureReader(source, self.extraction, self.terms, self.max_frames, self.progress)
+        return FeatureReader(source, self.extraction, self.terms, self.max_frames, self.progress, self.backend)
 
 
 def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
     """Judge a calibration, as it is stored."""
-    candidate, reader, backend = Candidate(stored, source.rectified), options.reader(source), options.backend
+    candidate, reader = Candidate(stored, source.rectified), options.reader(source)
 
     # Reduce the frames to their features.
     frames = reader.near(candidate.calibration)
@@ -66,17 +65,17 @@ def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
     suspects = _suspects(candidate, frames, options)
 
     # Find the pose at which the sensors agree best. If none stands out, doubt the lens, the clock and the convention.
-    found = search(frames, suspects.given, backend)
+    found = search(frames, suspects.given)
     if not (found and found.stands_out) and not frames.blank:
         found = (
-            search_with_other_sensors(frames, found, suspects, backend)
-            or _search_other_conventions(reader, candidate, suspects, backend)
+            search_with_other_sensors(frames, found, suspects)
+            or _search_other_conventions(reader, candidate, suspects)
             or found
         )
 
     # Choose the simplest lens and clock that the data accept.
     if found and found.stands_out:
-        found = with_best_sensors(found, suspects if found.objective.frames is frames else suspects.at(found), backend)
+        found = with_best_sensors(found, suspects if found.objective.frames is frames else suspects.at(found))
 
     return _verdict(found, candidate, frames, source, options)
 
@@ -89,9 +88,8 @@ def follow(
     frames = options.reader(source).near(candidate.calibration)
     given = Hypotheses.at(frames.camera, candidate.calibration.T_camera_lidar)
     sensors = sensors or Sensors(given)
-    found = (
-        search(frames, sensors.fit.with_poses(given.poses)) if wide else search_once(frames, sensors.fit, wide=False)
-    )
+    start = sensors.fit.with_poses(given.poses) if wide else sensors.fit
+    found = search(frames, start) if wide else search_once(frames, start, wide=False)
     return _verdict(found and with_sensors_free(found, sensors), candidate, frames, source, options)
 
 
@@ -109,7 +107,7 @@ def refine(source: FrameSource, stored: Calibration, options: Options, *, guesse
 
     # Where nothing stands out near the given extrinsic, search the usual mountings.
     if result.T_camera_lidar is None:
-        mounting = find_mounting(options.reader(source), given.camera, options.backend)
+        mounting = find_mounting(options.reader(source), given.camera)
         if mounting is not None:
             there = check(source, stored.with_extrinsic(mounting, rectified=source.rectified), options)
             if there.T_camera_lidar is not None:
@@ -135,10 +133,8 @@ def _suspects(candidate: Candidate, frames: FeatureSet, options: Options) -> Sus
     return Suspects(given, cameras, floors(options.settings))
 
 
-def _search_other_conventions(
-    reader: FeatureReader, candidate: Candidate, suspects: Suspects, backend: Backend | None
-) -> Estimate | None:
+def _search_other_conventions(reader: FeatureReader, candidate: Candidate, suspects: Suspects) -> Estimate | None:
     """An estimate near what may have been meant, if a convention error explains it."""
     starts = [pose for pose in extrinsics_meant(candidate) if beyond_one_search(pose, [suspects.given.pose])]
-    found = search_from_others(reader, candidate.calibration, starts, suspects, backend)
+    found = search_from_others(reader, candidate.calibration, starts, suspects)
     return found if found and explained_by_convention(found, candidate) else None

@@ -7,8 +7,8 @@ import pytest
 from lcc_validator.alignment.cloud_edges import OUTLINE, Edges
 from lcc_validator.alignment.dim_lines import dim_lines, first_valley
 from lcc_validator.alignment.edge_pixels import edge_pixels
+from lcc_validator.alignment.fine_fit import directions
 from lcc_validator.alignment.image_edges import gradients
-from lcc_validator.alignment.line_fits import directions
 from lcc_validator.alignment.neighbours import make_scan
 from lcc_validator.frames.records import Cloud
 

@@ -21,7 +21,7 @@ from support.verdicts import (
     statuses,
 )
 
-ROOM = replace(RIG, scene="room", seed=26)
+ROOM = replace(RIG, scene="room", seed=32)
 
 
 def test_a_peak_on_the_way_from_far_off_is_not_taken_for_the_truth():

@@ -35,7 +35,7 @@ def test_deskewing_follows_the_arc_that_the_twist_travels():
     moved = twist.travel(0.1)
 
     np.testing.assert_allclose(twist.deskewed(xyz, np.full(50, 0.1)), moved[:3, :3] @ xyz + moved[:3, 3:], atol=1e-3)
-    np.testing.assert_allclose(twist_of(moved, 0.1).linear_m_s, twist.linear_m_s)
+    np.testing.assert_allclose(twist_of(moved, 0.1).linear_m_s, twist.linear_m_s, atol=1e-9)
 
 
 @pytest.mark.parametrize(

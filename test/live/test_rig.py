@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lcc_validator.errors import InputError
-from lcc_validator.geometry.pose import disturbed
+from lcc_validator.geometry.pose import perturbed
 from lcc_validator.io.calibration_file import read_calibration
 from support.hosts import rig_and_host
 
@@ -21,12 +21,12 @@ def test_what_is_saved_is_what_is_shown(tmp_path):
     loaded = rig.view.calibration.T_camera_lidar
     assert saved(rig) == ("unchanged", loaded)
 
-    refined = disturbed(loaded, [1, 0, 0, 0, 0, 0])
+    refined = perturbed(loaded, [1, 0, 0, 0, 0, 0])
     rig.save_refined(refined)
     assert saved(rig) == ("refined", refined) and np.array_equal(rig.view.nudged.T_camera_lidar, loaded)
 
     rig.configure(replace(rig.settings, nudge_yaw=2.0))
-    assert rig.previewed is None and saved(rig) == ("nudged", disturbed(loaded, [0, 0, 2, 0, 0, 0]))
+    assert rig.previewed is None and saved(rig) == ("nudged", perturbed(loaded, [0, 0, 2, 0, 0, 0]))
 
 
 def test_a_reload_that_fails_changes_nothing(tmp_path):

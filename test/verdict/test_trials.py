@@ -9,6 +9,7 @@ import pytest
 
 from lcc_validator import check, read_calibration
 from lcc_validator.cli.main import main
+from lcc_validator.geometry.pose import pose_error
 from lcc_validator.sim.rig import Rig
 from support.verdicts import assert_reads, errors, off_by, statuses
 
@@ -47,16 +48,17 @@ def test_kitti_passes_and_a_known_error_is_read_back(shared_data, name):
     assert ("stereo" in reference.evidence) == (name == "kitti_drive")
 
 
-@pytest.mark.parametrize(
-    ("name", "least_judged"),
-    [
-        ("pandar_highway", 3),
-        ("ouster_fisheye", 2),
-        ("luminar_merged", 0),
-        ("nuscenes_front", 0),
-        ("livox_courtyard", 0),
-    ],
-)
+@pytest.mark.parametrize("name", ["luminar_merged", "nuscenes_front", "livox_courtyard"])
+def test_data_too_thin_to_judge_say_so_although_their_best_peak_is_the_right_one(shared_data, name):
+    reference = read_calibration(shared_data / name / "calibration.yaml")
+
+    result = check(shared_data / name, off_by([0, 0, 3, 0, 0, 0], reference))
+
+    assert statuses(result) == ["unjudged"] * 6 and "lines the edges up" in result.axes["yaw"].reason
+    assert np.linalg.norm(pose_error(result.estimate.best.pose, reference.T_camera_lidar)[:3]) < 1.5
+
+
+@pytest.mark.parametrize(("name", "least_judged"), [("pandar_highway", 3), ("ouster_fisheye", 2)])
 def test_thin_data_give_no_confident_wrong_answer(shared_data, name, least_judged):
     error = np.array([0, 0, 1.5, 0, 0, 0])
 

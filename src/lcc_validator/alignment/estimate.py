@@ -10,7 +10,7 @@ import numpy as np
 from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.model import Hypotheses, Unknown
 from lcc_validator.alignment.objective import Objective
-from lcc_validator.geometry.pose import angle_and_distance, pose_error
+from lcc_validator.geometry.pose import AXES, angle_and_distance, perturbed, pose_error
 
 # In standard deviations. The best of a wide search over unrelated data mostly has a significance of 4 to 7 and a peak
 # margin below 2. On one sparse frame a false peak has reached a margin of 2.8.
@@ -99,3 +99,11 @@ class Estimate:
         """Whether it holds up although it was picked from many tries, some of which expected these extrinsics."""
         turns_deg = (angle_and_distance(pose_error(pose, self.peaks.pose))[0] for pose in foretold)
         return self.stands_out and (self.significance >= BEYOND_CHANCE or any(deg < _FORETOLD_DEG for deg in turns_deg))
+
+
+def score_curves(found: Estimate, reach_deg: float = 2.0, reach_m: float = 0.4, steps: int = 41) -> dict[str, tuple]:
+    """For each axis: errors around the estimate, and the score at each with the other five held."""
+    errors = np.outer(np.repeat([reach_deg, reach_m], 3), np.linspace(-1, 1, steps))
+    poses = [perturbed(found.best.pose, size * axis) for axis, sizes in zip(np.eye(6), errors) for size in sizes]
+    scores = found.objective.searchable.thinned(_RIVAL_SAMPLES).score_poses(found.best, np.array(poses), 0)
+    return dict(zip(AXES, zip(errors, scores.reshape(errors.shape))))

@@ -11,6 +11,8 @@ import numpy as np
 
 from lcc_validator.alignment.features import Extraction, Features, extract
 from lcc_validator.alignment.image_edges import is_blank
+from lcc_validator.compute.backend import Backend
+from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.errors import InputError
 from lcc_validator.frames.motion import STANDING
 from lcc_validator.frames.records import Frame
@@ -28,7 +30,10 @@ _ALL_AROUND_FRAMES = 8  # Enough to rank starts. Each has several times the edge
 class FeatureSet(List[Features]):
     """The frames of one camera, with their image pyramids packed into one array so that one look-up serves them all."""
 
-    def __init__(self, features: Iterable[Features], most: int, kinds: tuple[type[Term], ...]) -> None:
+    backend: Backend = NumpyBackend()
+    """Where grids of poses are scored on them."""
+
+    def __init__(self, features: Iterable[Features], most: int, kinds: tuple[type[Term], ...] = ()) -> None:
         """Pyramids are packed as they come, so that none is held twice. Rows that stay unused take no memory."""
         self.kinds = kinds
         for frame in features:
@@ -102,11 +107,14 @@ class FeatureReader:
     kinds: tuple[type[Term], ...]
     most: int
     progress: Progress = no_progress
+    backend: Backend | None = None
 
     def near(self, calibration: Calibration) -> FeatureSet:
         """For extrinsics within the search range of a calibration, which is for the images as they are."""
         features = self.source.reduced(Extractor(calibration, self.how, self.kinds), self.most, self.progress)
-        return FeatureSet(features, self.most, self.kinds)
+        frames = FeatureSet(features, self.most, self.kinds)
+        frames.backend = self.backend or frames.backend
+        return frames
 
     def all_around(self, camera: Camera) -> FeatureSet:
         """A few frames with the cloud's edges in every direction."""

@@ -13,7 +13,6 @@ from lcc_validator.alignment.model import MOTION, Hypotheses
 from lcc_validator.alignment.model_selection import Suspects, search_with_other_sensors
 from lcc_validator.alignment.mountings import likely_mountings
 from lcc_validator.alignment.search import CoarseMatch, coarse_match, search, within_coarse_reach
-from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import perturbed, pose_error
 from lcc_validator.limits import SEARCH_RANGE
@@ -32,7 +31,7 @@ _SAME_SEARCH = np.repeat([SEARCH_RANGE.deg / 2, SEARCH_RANGE.m], 3)  # ...are bo
 _SAME_VIEW = np.repeat([SEARCH_RANGE.deg, np.inf], 3)  # ...look at the same things.
 
 
-def find_mounting(reader: FeatureReader, camera: Camera, backend: Backend | None = None) -> np.ndarray | None:
+def find_mounting(reader: FeatureReader, camera: Camera) -> np.ndarray | None:
     """T_camera_lidar from the data alone; None unless one mounting stands out from all others.
 
     The camera may look along any heading, upright or rolled by quarter turns, and be tilted against the LiDAR. It
@@ -50,7 +49,7 @@ def find_mounting(reader: FeatureReader, camera: Camera, backend: Backend | None
     confirmed = []
     for match in [leader] if leader else _worth_following(matches, _MOUNTINGS_FOLLOWED):
         start = match.peak.pose
-        found = search(reader.near(Calibration(camera, start)), match.peak, backend)
+        found = search(reader.near(Calibration(camera, start)), match.peak)
         if found is not None and found.convinces([start] if leader else []):
             confirmed.append(found.peaks.pose)
     # A symmetric place confirms several.
@@ -59,19 +58,17 @@ def find_mounting(reader: FeatureReader, camera: Camera, backend: Backend | None
 
 
 def search_from_others(
-    reader: FeatureReader, given: Calibration, starts: Sequence[np.ndarray], suspects: Suspects, backend: Backend | None
+    reader: FeatureReader, given: Calibration, starts: Sequence[np.ndarray], suspects: Suspects
 ) -> Estimate | None:
     """A convincing estimate near one of many extrinsics. Each is sifted on a few frames, and the best are searched."""
     matches = _coarse_matches(reader.all_around(given.camera), starts) if starts else []
     for match in _worth_following(matches, _STARTS_FOLLOWED):
         frames = reader.near(Calibration(given.camera, match.peak.pose))
-        found = search(frames, match.peak, backend)
+        found = search(frames, match.peak)
         if found is not None and found.convinces(starts):
             return found
         if match.significance >= BEYOND_CHANCE:
-            return search_with_other_sensors(
-                frames, found, replace(suspects, given=match.peak.without(MOTION)), backend
-            )
+            return search_with_other_sensors(frames, found, replace(suspects, given=match.peak.without(MOTION)))
     return None
 
 

@@ -20,7 +20,6 @@ from lcc_validator.alignment.model import BEND, CLOCK, LENS, MOTION, ZOOM, Hypot
 from lcc_validator.alignment.objective import Objective
 from lcc_validator.alignment.optimiser import CLOSE, optimise
 from lcc_validator.alignment.search import MIN_SAMPLES, coarse_match, search, with_sensors_free, within_coarse_reach
-from lcc_validator.compute.backend import Backend
 from lcc_validator.frames.motion import Twist
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.pose import pose_error, rigid
@@ -37,9 +36,7 @@ _LEAST_LENS_SHARE = 0.007  # Of the image's radius. At 7 m it looks like the flo
 _LEAST_LENS_SHARE_IN_ONE_VIEW = 0.02  # There the quirks of a few objects do not cancel.
 _LEAST_OFFSET_S = 0.005  # At 10 m/s, the floor of a shift.
 _LEAST_SMEAR_RAD = math.radians(0.05)  # The mean misalignment that an offset leaves under the best extrinsic.
-_SAME_FIT_RAD = math.radians(
-    0.08
-)  # A simpler cause stands if its edges lie as near the best fit's as a good lens's do.
+_SAME_FIT_RAD = math.radians(0.08)  # A simpler cause stands if it fits as nearly as a good real lens does.
 _SHARE_LEFT = 0.2  # A known mistake stands if it leaves only this share of the misfit, as the lens meant has flaws too.
 
 # Starts for faults that are too large for the optimiser to reach.
@@ -68,7 +65,7 @@ class Suspects:
         return np.abs(pose_error(fit.pose, self.given.pose)) / self.floors
 
 
-def with_best_sensors(found: Estimate, suspects: Suspects, backend: Backend | None) -> Estimate:
+def with_best_sensors(found: Estimate, suspects: Suspects) -> Estimate:
     """From an estimate that stands out, the one with the lens and clock that the data ask for."""
     sensors = _selected(found, suspects)
     if sensors is None:
@@ -79,15 +76,13 @@ def with_best_sensors(found: Estimate, suspects: Suspects, backend: Backend | No
         rivals = sensors.fit.with_poses(found.peaks.poses[1:])
         again: Estimate | None = replace(found, peaks=Hypotheses.joined([sensors.fit, rivals]))
     else:
-        again = search(found.objective.frames, sensors.fit, backend)
+        again = search(found.objective.frames, sensors.fit)
     again = again and with_sensors_free(again, sensors)
     # If the choice does not hold up, the first estimate stands. Unless that rested on another lens or clock too.
     return again if again and (again.stands_out or not _as_given(found, suspects)) else found
 
 
-def search_with_other_sensors(
-    frames: FeatureSet, doubtful: Estimate | None, suspects: Suspects, backend: Backend | None
-) -> Estimate | None:
+def search_with_other_sensors(frames: FeatureSet, doubtful: Estimate | None, suspects: Suspects) -> Estimate | None:
     """Where no extrinsic stands out, not even the best that was found: one that does with another lens or offset."""
     given = suspects.given
     objective = within_coarse_reach(frames, given).thinned(_TEST_SAMPLES)
@@ -95,7 +90,7 @@ def search_with_other_sensors(
         return None
     few, near = objective.thinned(_SCREEN_SAMPLES), doubtful.best.without(MOTION) if doubtful else given
     starts = _other_lenses(objective, given, suspects) + _other_offsets(few, near, given)
-    found = search(frames, _best(few, starts, _testable(objective)), backend) if starts else None
+    found = search(frames, _best(few, starts, _testable(objective))) if starts else None
     return found if found is not None and found.convinces([given.pose]) else None
 
 

@@ -10,8 +10,6 @@ import numpy as np
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.model import Hypotheses, Model, Unknown
 from lcc_validator.alignment.terms.base import Derivatives, Term
-from lcc_validator.compute.backend import Backend
-from lcc_validator.compute.cpu import NumpyBackend
 
 # Squared pixels that a unit step is taken to move the samples at least, so that none is endless where they hardly move.
 _LEAST_METRIC_PER_DEG, _LEAST_METRIC_PER_M, _LEAST_METRIC_PER_STD = 1e-3, 3.0, 0.05
@@ -90,10 +88,8 @@ class Objective:
         """Each sample's, under the first hypothesis."""
         return np.concatenate([term.scores(hypothesis[:1]) for term in self.terms])
 
-    def score_poses(
-        self, hypothesis: Hypotheses, poses: np.ndarray, level: int, backend: Backend | None = None
-    ) -> np.ndarray:
-        return np.sum([term.score_poses(hypothesis, poses, level, backend or NumpyBackend()) for term in self.terms], 0)
+    def score_poses(self, hypothesis: Hypotheses, poses: np.ndarray, level: int) -> np.ndarray:
+        return np.sum([term.score_poses(hypothesis, poses, level, self.frames.backend) for term in self.terms], 0)
 
 
 class LinearisedScore:

@@ -17,7 +17,6 @@ from lcc_validator.alignment.image_edges import LEVELS
 from lcc_validator.alignment.model import MOTION, SPEED_X, SPEED_Y, Hypotheses
 from lcc_validator.alignment.objective import LinearisedScore, Objective
 from lcc_validator.alignment.optimiser import BRIEF, CLOSE, EXACT, GLANCING, ROUGH, optimise
-from lcc_validator.compute.backend import Backend
 from lcc_validator.geometry.pose import angle_and_distance, perturbed, pose_error
 from lcc_validator.limits import SEARCH_RANGE
 
@@ -55,14 +54,14 @@ COARSE_REACH_DEG = 6.0
 _COARSE_TEST_SAMPLES = 12_000  # Enough to rank starts by significance.
 
 
-def search(frames: FeatureSet, start: Hypotheses, backend: Backend | None = None) -> Estimate | None:
+def search(frames: FeatureSet, start: Hypotheses) -> Estimate | None:
     """The estimate within the search range of a start, whose lens and clock are held. None if next to nothing is seen.
 
     From a metre away a search can stop where only the distant edges line up, and that peak beats all the rivals that it
     saw. So it is repeated from its own result while that stands out but lies out of range.
     """
     for _ in range(_MOST_SEARCHES):
-        found = search_once(frames, start, wide=True, backend=backend)
+        found = search_once(frames, start, wide=True)
         if found is None or not found.stands_out:
             return found
         if SEARCH_RANGE.covers(*angle_and_distance(pose_error(found.peaks.pose, start.pose))):
@@ -71,9 +70,7 @@ def search(frames: FeatureSet, start: Hypotheses, backend: Backend | None = None
     return found and replace(found, at_rest=False)
 
 
-def search_once(
-    frames: FeatureSet, start: Hypotheses, *, wide: bool, backend: Backend | None = None
-) -> Estimate | None:
+def search_once(frames: FeatureSet, start: Hypotheses, *, wide: bool) -> Estimate | None:
     """Unless `wide`, the start is an earlier estimate, which is followed by a degree or so at little cost."""
     start = start.without(MOTION)
     objective = Objective.for_search(frames, start)
@@ -81,7 +78,7 @@ def search_once(
         return None
     held = objective.held_near(start.pose)
     near_start = optimise(held.thinned(_FUNNEL[-1].samples), _FUNNEL[-1].level, start, CLOSE)
-    peaks = _grid_peaks(objective, start, _GRID_REACH_DEG, backend) if wide else start
+    peaks = _grid_peaks(objective, start, _GRID_REACH_DEG) if wide else start
     for stage in _FUNNEL:
         peaks = optimise(held.thinned(stage.samples), stage.level, peaks[: stage.hypotheses], ROUGH)
         peaks = _distinct(peaks, stage.level)
@@ -103,7 +100,7 @@ def with_sensors_free(found: Estimate, sensors: Sensors) -> Estimate:
     if not sensors.free:
         return replace(found, proven=sensors.proven)
     objective = found.objective.freeing(sensors.free, found.best)
-    peaks = Hypotheses.joined([optimise(objective, 0, found.best, EXACT), objective.model.completed(found.peaks[1:])])
+    peaks = _with_best_optimised(objective, found.peaks)
     return replace(Estimate.tested(objective, peaks), free=sensors.free, proven=sensors.proven, at_rest=found.at_rest)
 
 
@@ -115,10 +112,11 @@ def with_local_terms(found: Estimate) -> Estimate:
     if not local:
         return found
     objective = found.objective.adding(local)
-    best = optimise(objective, 0, found.best, EXACT)
-    return replace(
-        found, objective=objective, peaks=Hypotheses.joined([best, objective.model.completed(found.peaks[1:])])
-    )
+    return replace(found, objective=objective, peaks=_with_best_optimised(objective, found.peaks))
+
+
+def _with_best_optimised(objective: Objective, peaks: Hypotheses) -> Hypotheses:
+    return Hypotheses.joined([optimise(objective, 0, peaks[:1], EXACT), objective.model.completed(peaks[1:])])
 
 
 class CoarseMatch(NamedTuple):
@@ -146,14 +144,12 @@ def coarse_match(objective: Objective, start: Hypotheses) -> CoarseMatch:
     return CoarseMatch(peaks, divide(tested, peaks).significance(tested.scores(peaks)))
 
 
-def _grid_peaks(
-    objective: Objective, start: Hypotheses, reach_deg: float, backend: Backend | None = None
-) -> Hypotheses:
+def _grid_peaks(objective: Objective, start: Hypotheses, reach_deg: float) -> Hypotheses:
     """The local maxima of the coarsest score over rotations, best first."""
     step_deg = np.clip(math.degrees(_GRID_STEP_PX * 2 ** (LEVELS - 1) / start.camera.fx), *_GRID_STEP_DEG)
     inside, turns = _rotation_grid(float(step_deg), reach_deg)
     poses, scores = turns @ start.pose, np.full(inside.shape, -np.inf)
-    scores[inside] = objective.thinned(_GRID_SAMPLES).score_poses(start, poses, LEVELS - 1, backend)
+    scores[inside] = objective.thinned(_GRID_SAMPLES).score_poses(start, poses, LEVELS - 1)
     padded = np.pad(scores, 1, constant_values=-np.inf)
     around = [np.roll(padded, shift, axis)[1:-1, 1:-1, 1:-1] for axis in range(3) for shift in (-1, 1)]
     peaks = np.flatnonzero((scores >= np.max(around, axis=0))[inside])
@@ -184,9 +180,8 @@ def _restarts(objective: Objective, best: Hypotheses) -> Hypotheses:
 
 def _finished(objective: Objective, finalists: Hypotheses, start: np.ndarray) -> Estimate:
     def optimised(level: int, peaks: Hypotheses) -> Hypotheses:
-        return _distinct(
-            optimise(objective.held_near(start).thinned(_FINALIST_SAMPLES), level, peaks, BRIEF if level else ROUGH)
-        )
+        few = objective.held_near(start).thinned(_FINALIST_SAMPLES)
+        return _distinct(optimise(few, level, peaks, BRIEF if level else ROUGH))
 
     peaks = optimised(1, _distinct(finalists))
     facing = np.abs(peaks.pose[2, :2])

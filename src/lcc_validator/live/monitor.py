@@ -20,7 +20,7 @@ from lcc_validator.alignment.feature_set import Extractor
 from lcc_validator.alignment.features import Extraction
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.limits import MOST_FRAMES
+from lcc_validator.limits import MOST_FRAMES, SEARCH_RANGE
 from lcc_validator.live.window import Window
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.refinement import Refinement
@@ -108,7 +108,7 @@ class Monitor:
         symptoms = result.T_camera_lidar is None, result.alarms, self.settings
         if self._check_is_due(result, symptoms):
             return self._check(symptoms)
-        if self._checked and self._checked[0] == symptoms and self._checked[2].far_off:
+        if self._checked and self._checked[0] == symptoms and _out_of_range(self._checked[2]):
             return self._checked[2]  # The window's own features, and so a quick solution, cannot show that estimate.
         return self._remembered(result)
 
@@ -135,7 +135,7 @@ class Monitor:
 
     def _remembered(self, result: Result) -> Result:
         self._alarms, self._tracking = result.alarms, False
-        if result.estimate and result.T_camera_lidar is not None and not result.far_off:
+        if result.estimate and result.T_camera_lidar is not None and not _out_of_range(result):
             self._sensors, self._tracking = result.estimate.sensors, True
         return result
 
@@ -172,6 +172,10 @@ class Monitor:
     def _report(self, result: Result, waiting_for: str = "") -> dict[str, Any]:
         window = {"frames": len(self.window), "span_s": self.window.span_s}
         return {**result.to_json(), "window": window, "waiting_for": waiting_for or _wanted(result)}
+
+
+def _out_of_range(result: Result) -> bool:
+    return not SEARCH_RANGE.covers(result.turn_deg, 0.0)
 
 
 def _wanted(result: Result) -> str:

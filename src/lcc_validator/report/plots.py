@@ -9,9 +9,9 @@ from typing import Sequence
 
 import numpy as np
 
+from lcc_validator.alignment.estimate import score_curves
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.report.result_file import Record, judged_axes
-from lcc_validator.verdict.curves import score_curves
 from lcc_validator.verdict.result import Result
 
 _LEAST_REACH = {"deg": 2.0, "m": 0.4}

@@ -1,4 +1,4 @@
-"""What a check says."""
+"""What a check is about, and what it says."""
 
 from __future__ import annotations
 
@@ -10,12 +10,31 @@ import numpy as np
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, angle_and_distance, pose_error
-from lcc_validator.limits import SEARCH_RANGE
 
 FORMAT_VERSION = 1
 """Of the JSON. It rises when a key is removed or changes its meaning."""
 VERDICTS = ("pass", "inconclusive", "warn", "fail")
 """From best to worst."""
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """A calibration as it is stored, and whether the images that it is judged on are taken to be rectified."""
+
+    stored: Calibration
+    rectified: bool = False
+
+    @property
+    def calibration(self) -> Calibration:
+        """For those images."""
+        return self.stored.for_images(rectified=self.rectified)
+
+    def with_extrinsic(self, stored_T_camera_lidar: np.ndarray) -> Candidate:
+        return replace(self, stored=replace(self.stored, T_camera_lidar=stored_T_camera_lidar))
+
+    def as_stored(self, T_camera_lidar: np.ndarray) -> np.ndarray:
+        """An extrinsic without the turn that rectification adds."""
+        return self.stored.with_extrinsic(T_camera_lidar, rectified=self.rectified).T_camera_lidar
 
 
 @dataclass(frozen=True)
@@ -96,12 +115,10 @@ class Result:
         return {name for name, axis in self.axes.items() if axis.status in ("warn", "fail")}
 
     @property
-    def far_off(self) -> bool:
-        """Whether the estimate looks further from the calibration's way than the features found with that reach."""
-        if self.T_camera_lidar is None:
-            return False
-        turn_deg = angle_and_distance(pose_error(self.calibration.T_camera_lidar, self.T_camera_lidar))[0]
-        return not SEARCH_RANGE.covers(turn_deg, 0.0)
+    def turn_deg(self) -> float:
+        """How far the calibration is turned from the estimate; zero without one."""
+        estimate = self.calibration.T_camera_lidar if self.T_camera_lidar is None else self.T_camera_lidar
+        return float(angle_and_distance(pose_error(self.calibration.T_camera_lidar, estimate))[0])
 
     @property
     def corrected(self) -> Calibration:

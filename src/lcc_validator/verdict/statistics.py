@@ -24,10 +24,7 @@ _LEAST_LEFT = 0.3  # Share of it that leaving some blocks out is taken to leave.
 
 # What the jackknife cannot see.
 _BEATEN = 3.0  # Standard deviations. A rival that loses by less may be the truth.
-_SHARED_PX, _SHARED_M = (
-    0.25,
-    0.003,
-)  # All samples share the error of where in a pixel, or a beam, they are taken to lie.
+_SHARED_PX, _SHARED_M = 0.25, 0.003  # All samples share the error of where in a pixel, or a beam, they lie.
 _NEAR_QUANTILE = 0.1  # Of the ranges. At this one, that error is read as a shift.
 _MANOEUVRE_S = 0.7  # How long a vehicle takes to change its motion.
 _BRISK_ACCELERATION = np.repeat([30.0, 2.0], 3)  # And how quickly it does at most, in deg/s^2 and m/s^2.

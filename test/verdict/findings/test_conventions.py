@@ -9,8 +9,8 @@ from lcc_validator.cli.main import main
 from lcc_validator.geometry.camera import Rectification
 from lcc_validator.geometry.pose import from_vector, inverted, perturbed
 from lcc_validator.io.calibration_file import write_calibration
-from lcc_validator.verdict.findings.candidate import Candidate
 from lcc_validator.verdict.findings.conventions import undone
+from lcc_validator.verdict.result import Candidate
 from support.conventions import CONVENTION_ERRORS, mounting
 from support.verdicts import RIG, TRUTH, codes, drive, off_by, zoomed
 
@@ -78,7 +78,7 @@ def test_an_inverted_transform_fails_and_is_corrected():
 
     result = check_frames(frames, posed(inverted(TRUTH)), twists=twists)
 
-    assert (result.verdict, codes(result)) == ("fail", {"inverted_transform"}) and result.far_off
+    assert (result.verdict, codes(result)) == ("fail", {"inverted_transform"}) and result.turn_deg > 90
     assert "pass" not in {axis.status for axis in result.axes.values()}
     np.testing.assert_allclose(result.corrected.T_camera_lidar, TRUTH, atol=1e-9)
     json.dumps(result.to_json(), allow_nan=False)

@@ -22,8 +22,7 @@ from lcc_validator.geometry.pose import (
     to_quaternion,
 )
 from lcc_validator.limits import SEARCH_RANGE
-from lcc_validator.verdict.findings.candidate import Candidate
-from lcc_validator.verdict.result import Finding, Result
+from lcc_validator.verdict.result import Candidate, Finding, Result
 from lcc_validator.verdict.rule import unjudged
 from lcc_validator.verdict.statistics import Statistics
 
@@ -33,10 +32,7 @@ _ABSURDLY_LONG_M, _ABSURDLY_SHORT_M = 2.0, 0.02  # Between these it may simply b
 
 # What undoing an error may leave. It is never more than the search range.
 _USUAL_DEG, _USUAL_M = 0.3, 0.04  # What a calibration that is otherwise good leaves.
-_SHARE_LEFT, _SHARE_LEFT_OF_LITTLE = (
-    0.3,
-    0.15,
-)  # Of the error. A small one must shrink more, as chance could do that too.
+_SHARE_LEFT, _SHARE_LEFT_OF_LITTLE = 0.3, 0.15  # Of the error. A small one must shrink more, as chance could too.
 _FAR_OFF_DEG = 30.0  # Past this turn, the six components of an error no longer describe six separate faults.
 
 # In log odds: the cost of a common error and of a rare one, and the margin within which a rival is mentioned.
@@ -66,8 +62,11 @@ def _lidar_turned(turn_deg: tuple[float, float, float], T: np.ndarray) -> np.nda
     return T @ from_vector([*turn_deg, 0, 0, 0])
 
 
-def _scaled(factor: float, T: np.ndarray) -> np.ndarray:
-    return rigid(T[:3, :3], factor * T[:3, 3])
+def _of_units(how: str, factor: float, cost: float) -> ConventionError:
+    def undo(T: np.ndarray) -> np.ndarray:
+        return rigid(T[:3, :3], factor * T[:3, 3])
+
+    return ConventionError("translation_units", f"the translation is {how}", undo, cost)
 
 
 _ORDERS = {
@@ -81,6 +80,7 @@ _TURNS = (
     ((180, 0, 0), "upside down, turned 180 deg about its x axis", _RARE),
     ((0, 180, 0), "upside down, turned 180 deg about its y axis", _RARE),
 )
+_FOR_LIDAR = "the transform is for a LiDAR frame that is "
 _BODY_FRAME = "the transform ends in the camera's body frame (x forward) instead of its optical frame (z forward)"
 _TURNED_TWICE = "the turn from the camera's body frame to its optical frame is applied twice"
 _OF_FRAMES = (
@@ -93,24 +93,14 @@ _OF_FRAMES = (
         for undo in (_reordered, _reordered_inverse)
         for shift, fault in _ORDERS.items()
     ),
-    *(
-        ConventionError(
-            "lidar_frame", f"the transform is for a LiDAR frame that is {how}", partial(_lidar_turned, turn), cost
-        )
-        for turn, how, cost in _TURNS
-    ),
+    *(ConventionError("lidar_frame", _FOR_LIDAR + how, partial(_lidar_turned, by), cost) for by, how, cost in _TURNS),
 )
-_SMALL_UNITS = (("millimetres", 1e-3, _COMMON), ("centimetres", 1e-2, _COMMON), ("inches", 0.0254, _RARE))
-_TOO_LONG = tuple(
-    ConventionError(
-        "translation_units", f"the translation is in {unit} instead of metres", partial(_scaled, factor), cost
-    )
-    for unit, factor, cost in _SMALL_UNITS
+_TOO_LONG = (
+    _of_units("in millimetres instead of metres", 1e-3, _COMMON),
+    _of_units("in centimetres instead of metres", 1e-2, _COMMON),
+    _of_units("in inches instead of metres", 0.0254, _RARE),
 )
-_DIVIDED = "the translation was in metres already when it was divided by {}"
-_TOO_SHORT = tuple(
-    ConventionError("translation_units", _DIVIDED.format(by), partial(_scaled, by), _RARE) for by in (100, 1000)
-)
+_TOO_SHORT = tuple(_of_units(f"in metres that were divided by {by}", by, _RARE) for by in (100, 1000))
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,10 +145,9 @@ def with_convention_errors(result: Result, candidate: Candidate) -> tuple[Result
     """A result that has an estimate, with a finding for each such error; and the candidate without them."""
     assert result.T_camera_lidar is not None and result.covariance is not None
     corrected, findings = undone(candidate, result.T_camera_lidar, np.sqrt(np.diag(result.covariance)))
-    turn_deg = angle_and_distance(pose_error(result.calibration.T_camera_lidar, result.T_camera_lidar))[0]
     axes, reason = dict(result.axes), "the transform is so far off that one axis alone means nothing"
     for name, axis in result.axes.items():
-        if findings and turn_deg >= _FAR_OFF_DEG and axis.status in ("pass", "warn"):
+        if findings and result.turn_deg >= _FAR_OFF_DEG and axis.status in ("pass", "warn"):
             axes[name] = replace(unjudged(name, axis, reason), advice="Check the corrected one.")
     return replace(result, axes=axes).with_findings(*findings), corrected
 
@@ -215,15 +204,12 @@ def _embellishes(explanation: Explanation, simpler: Explanation, estimate: np.nd
 
 def _cost(explanation: Explanation, estimate: np.ndarray, usual: np.ndarray) -> float:
     """Negative log odds, where an error in three dimensions is as likely of one order of magnitude as the next."""
-    return sum(mistake.cost for mistake in explanation.errors) + 3 * math.log(
-        np.prod(_left(explanation, estimate) + usual)
-    )
+    left = _left(explanation, estimate) + usual
+    return sum(error.cost for error in explanation.errors) + 3 * math.log(np.prod(left))
 
 
 def _sentence(mistake: ConventionError, explanation: Explanation, left: np.ndarray, rivals: list[Explanation]) -> str:
-    together = (
-        "this" if len(explanation.errors) == 1 else f"this and {', '.join(sorted(explanation.codes - {mistake.code}))}"
-    )
+    together = " and ".join(["this", *sorted(explanation.codes - {mistake.code})])
     distance = f"{left[0]:.1f} deg and {100 * left[1]:.0f} cm"
     text = f"{mistake.fault}: with {together} put right, the calibration is {distance} from what the data show"
     if rivals:

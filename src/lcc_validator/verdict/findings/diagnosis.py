@@ -6,12 +6,11 @@ from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.model import CLOCK
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.findings.candidate import Candidate
 from lcc_validator.verdict.findings.clock import clock_finding, with_steady_motion
 from lcc_validator.verdict.findings.conventions import with_convention_errors
 from lcc_validator.verdict.findings.lens import with_flat_scene, with_lens_finding
 from lcc_validator.verdict.findings.quality import quality_findings
-from lcc_validator.verdict.result import Result
+from lcc_validator.verdict.result import Candidate, Result
 
 
 def with_findings(result: Result, candidate: Candidate, frames: FeatureSet, settings: Settings) -> Result:

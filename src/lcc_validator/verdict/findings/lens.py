@@ -9,9 +9,8 @@ import numpy as np
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.lens import FisheyeLens, make_lens
-from lcc_validator.verdict.findings.candidate import Candidate
 from lcc_validator.verdict.findings.quality import flat_depth_m
-from lcc_validator.verdict.result import Finding, Result
+from lcc_validator.verdict.result import Candidate, Finding, Result
 from lcc_validator.verdict.rule import unjudged
 
 _RINGS = ("near the centre", "midway", "towards the rim")
@@ -54,9 +53,7 @@ def with_lens_finding(result: Result, found: Estimate, candidate: Candidate) -> 
         return result
     zoom = fitted.fx / small.fx - 1
     if not found.proven:
-        note = (
-            f"The axes are read with a focal length {_longer(zoom)}, which fits better; more views would tell if it is."
-        )
+        note = f"The axes are read with a focal length {_longer(zoom)}, which fits better; more views would tell."
         return replace(result, notes=(*result.notes, note))
     refitted = replace(given, camera=_like(fitted, small, given.camera), rectification=None)
     known = (mistake for mistake in mistakes(candidate, small) if mistake.camera == fitted)
