@@ -9,6 +9,7 @@ from typing import NamedTuple
 MAX_POINTS = 50_000_000
 MAX_PIXELS = 200_000_000
 MAX_FRAMES, MOST_FRAMES = 50, 200  # By default, and on request. Each holds some megabytes until the check ends.
+LONGEST_OFFSET_S = 1.0  # Between the clocks, either way. Stamps that differ by more are on different clocks.
 
 
 class Range(NamedTuple):

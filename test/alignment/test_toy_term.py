@@ -28,7 +28,7 @@ class Heights(Term):
     @classmethod
     def prepare(cls, frames, near):
         measured = [(frame.kept[cls], np.zeros(frame.kept[cls].shape[1], np.float32)) for frame in frames]
-        points = Points.of(frames, measured, near.pose)
+        points = Points.of(frames, measured, near)
         down_m = transformed(perturbed(TRUTH, [0, 0, 0, 0, 0, TOO_HIGH_M]), points.xyz)[1]
         return cls(points, np.full(len(down_m), 5.0), down_m)
 

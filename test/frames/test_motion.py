@@ -91,7 +91,7 @@ def test_the_sweep_passes_a_heading_when_its_points_say():
     cloud = Rig(lidar="spin16").scan()
 
     for timed in (cloud, replace(cloud, time_s=None), replace(cloud, time_s=np.zeros(len(cloud), np.float32))):
-        sweep, _ = sweep_of(timed, None, 0.0)
+        sweep, _ = sweep_of(timed, 0.0)
 
         assert sweep.has_times == (timed is cloud)
         assert sweep.passing(np.radians(-18)) == pytest.approx(0.005, abs=3e-4)

@@ -51,14 +51,14 @@ def divide(objective: Objective, hypothesis: Hypotheses) -> Blocks:
     regions = math.ceil(_MIN_BLOCKS / stretches)
     rows = max(round(math.sqrt(regions / _COLUMNS_PER_ROW)), 1)
     columns = math.ceil(regions / rows)
-    column = _equal_parts(u, np.zeros_like(view), columns)
-    block = (stretch * columns + column) * rows + _equal_parts(v, column, rows)
+    column = equal_parts(u, np.zeros_like(view), columns)
+    block = (stretch * columns + column) * rows + equal_parts(v, column, rows)
     cell_u, cell_v = (_renumbered((at // (_CELL_RAD * hypothesis.camera.fx)).astype(np.intp)) for at in (u, v))
     cell = (stretch * (cell_u.max() + 1) + cell_u) * (cell_v.max() + 1) + cell_v
     return Blocks(_renumbered(block), _renumbered(cell))
 
 
-def _equal_parts(values: np.ndarray, group: np.ndarray, parts: int) -> np.ndarray:
+def equal_parts(values: np.ndarray, group: np.ndarray, parts: int) -> np.ndarray:
     """Within each group, which of so many equally full intervals each value falls in."""
     part = np.zeros(len(values), np.intp)
     for members in (group == number for number in np.flatnonzero(np.bincount(group))):

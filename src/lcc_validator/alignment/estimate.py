@@ -41,6 +41,8 @@ class Sensors(NamedTuple):
     """What had to be fitted. It stays free, so that its uncertainty reaches the axes."""
     proven: bool = True
     """False for a focal length that fits better, on evidence too slight to call it a fault."""
+    on_time_s: float = 0.0
+    """The value of the clock's unknown at which the stamps are right. It is not zero for a deskewed cloud."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +56,8 @@ class Estimate:
     rivals: list[Rival]
     free: tuple[Unknown, ...] = ()
     proven: bool = True
-    """These two are those of `sensors`."""
+    on_time_s: float = 0.0
+    """These three are those of `sensors`."""
     at_rest: bool = True
     """False where searches that started from one another's results kept moving on."""
 
@@ -78,7 +81,7 @@ class Estimate:
 
     @property
     def sensors(self) -> Sensors:
-        return Sensors(self.best, self.free, self.proven)
+        return Sensors(self.best, self.free, self.proven, self.on_time_s)
 
     @property
     def peak_margin(self) -> float | None:

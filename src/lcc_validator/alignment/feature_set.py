@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from lcc_validator.alignment.terms.base import Term
 
 _ALL_AROUND_FRAMES = 8  # Enough to rank starts. Each has several times the edges of an ordinary frame.
+_SAME_STAMP_S = 1e-6  # A stamp in seconds since 1970 is rounded to a quarter of this.
+_LOCKED_S = 0.005  # A camera whose stamps scatter less about the LiDAR's is triggered by it. A free one's scatter by 25 ms.
 
 
 class FeatureSet(List[Features]):
@@ -32,6 +34,8 @@ class FeatureSet(List[Features]):
 
     backend: Backend = NumpyBackend()
     """Where grids of poses are scored on them."""
+    offset_given = False
+    """Whether the user has set a time offset, and so means the stamps to count."""
 
     def __init__(self, features: Iterable[Features], most: int, kinds: tuple[type[Term], ...] = ()) -> None:
         """Pyramids are packed as they come, so that none is held twice. Rows that stay unused take no memory."""
@@ -66,11 +70,50 @@ class FeatureSet(List[Features]):
         """Whether no image shows anything, so that no search can succeed."""
         return all(is_blank(frame.maps) for frame in self)
 
+    def part(self, which: slice) -> FeatureSet:
+        part = FeatureSet(self[which], len(self), self.kinds)
+        part.backend, part.offset_given, part.by_stamps = self.backend, self.offset_given, self.by_stamps[which]
+        return part
+
+    @cached_property
+    def by_stamps(self) -> list[bool]:
+        """For each frame, whether its stamps say when it was exposed. If not, that was as the sweep passed its axis.
+
+        Without point times nothing says which part of the sweep a cloud's stamp is for. A camera that keeps step with
+        the LiDAR is then taken to be triggered by it, unless the user has set an offset.
+        """
+        gaps_s = [frame.exposure_s + frame.repaired_s for frame in self if frame.exposure_s is not None]
+        free_running = bool(gaps_s) and np.median(np.abs(gaps_s - np.median(gaps_s))) > _LOCKED_S
+
+        def believed(frame: Features) -> bool:
+            if frame.exposure_s is None:
+                return False
+            if frame.twist is None:  # Converters copy one stamp to both messages, and no motion shows whether rightly.
+                return frame.sweep.has_times and abs(frame.exposure_s) > _SAME_STAMP_S
+            return bool(frame.sweep.has_times or free_running or self.offset_given)
+
+        return list(map(believed, self))
+
+    def lags_s(self, heading_rad: float) -> list[float]:
+        """For each frame, how long after the exposure the sweep passed a heading."""
+        return [
+            frame.sweep.passing(heading_rad) - (frame.exposure_s or 0.0) if by_stamps else frame.repaired_s
+            for frame, by_stamps in zip(self, self.by_stamps)
+        ]
+
+    def offset_to_stamps_s(self, heading_rad: float) -> float:
+        """The clock offset with which a whole cloud was measured at its stamp, and the image exposed at its own."""
+        offsets_s = [
+            lag_s + frame.exposure_s
+            for frame, lag_s, moving in zip(self, self.lags_s(heading_rad), self.measured_twists.any(0))
+            if moving and frame.exposure_s is not None
+        ]
+        return float(np.median(offsets_s)) if offsets_s else 0.0
+
     @property
     def exposure_assumed(self) -> bool:
         """Whether a frame that may have been moving is taken to be exposed when the sweep passed the camera's axis."""
-        moving = (frame for frame, twist in zip(self, self.twists) if twist is None or not twist.standing)
-        return any(frame.stamped_exposure_s is None for frame in moving)
+        return any(not (by_stamps or (twist and twist.standing)) for by_stamps, twist in zip(self.by_stamps, self.twists))
 
     @cached_property
     def measured_twists(self) -> np.ndarray:
@@ -108,12 +151,13 @@ class FeatureReader:
     most: int
     progress: Progress = no_progress
     backend: Backend | None = None
+    offset_given: bool = False
 
     def near(self, calibration: Calibration) -> FeatureSet:
         """For extrinsics within the search range of a calibration, which is for the images as they are."""
         features = self.source.reduced(Extractor(calibration, self.how, self.kinds), self.most, self.progress)
         frames = FeatureSet(features, self.most, self.kinds)
-        frames.backend = self.backend or frames.backend
+        frames.backend, frames.offset_given = self.backend or frames.backend, self.offset_given
         return frames
 
     def all_around(self, camera: Camera) -> FeatureSet:
@@ -126,5 +170,5 @@ class FeatureReader:
 
 def _without_guessed_times(frame: Features) -> Features:
     """They hold only around the heading that they were guessed for, and so do more harm than good all around."""
-    timed = frame.twist is not None and frame.sweep.stamped_exposure_s is not None
+    timed = frame.twist is not None and frame.sweep.has_times and frame.exposure_s is not None
     return frame if timed else replace(frame, twist=STANDING)

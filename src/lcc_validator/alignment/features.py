@@ -38,8 +38,6 @@ _MAX_SURFACE_POINTS = 40_000  # Enough to cover the view for the test of occlusi
 _MAX_SPECKLE = 0.07  # Share of points. A scan that is seen from where it was taken has less.
 _CLEARER_SHARE = 0.6  # Of that speckle, which another viewpoint may leave to be taken for the better one.
 
-_SAME_STAMP_S = 1e-6  # A stamp in seconds since 1970 is rounded to a quarter of this.
-
 
 @dataclass(frozen=True)
 class Extraction:
@@ -80,18 +78,12 @@ class Features:
     edge_pixels: EdgePixels | None = None
     kept: Mapping[type, Any] = field(default_factory=dict)
     """What each kind of term has kept of the frame."""
-
-    @property
-    def stamped_exposure_s(self) -> float | None:
-        """On the clock of `sweep`, where the stamps can be believed."""
-        exposure_s = self.sweep.stamped_exposure_s
-        # Converters copy one stamp to both messages. With no motion to go by, such a stamp is worth no more than none.
-        copied = exposure_s is not None and abs(exposure_s) < _SAME_STAMP_S
-        return None if copied and self.twist is None else exposure_s
-
-    def exposure_s(self, heading_rad: float) -> float:
-        """By the stamps, or else when the sweep passed the camera's heading."""
-        return self.sweep.passing(heading_rad) if self.stamped_exposure_s is None else self.stamped_exposure_s
+    stamp: float = 0.0
+    """The cloud's."""
+    exposure_s: float | None = None
+    """After that, as the stamps have it; None where they cannot say."""
+    repaired_s: float = 0.0
+    """See `Frame.repaired_s`."""
 
 
 def extract(frame: Frame, calibration: Calibration, how: Extraction | None = None) -> Features:
@@ -102,12 +94,14 @@ def extract(frame: Frame, calibration: Calibration, how: Extraction | None = Non
     _check_sizes(frame, small, how.mask)
     image = _resized(frame.image, small)
     cloud = thinned(_around_view(frame.cloud, camera, T_camera_lidar, how.view_margin_rad), how.max_points)
-    sweep, time_s = sweep_of(cloud, frame.stamp, heading_rad(T_camera_lidar))
+    sweep, time_s = sweep_of(cloud, heading_rad(T_camera_lidar))
     edges, edge_time_s = _cloud_edges(replace(cloud, time_s=time_s), T_camera_lidar, how.cloud_edges)
     strengths = how.image_edges(image)
     maps = edge_maps(*strengths, _usable(how.mask, small))
     surface = thinned(Cloud(cloud.xyz), _MAX_SURFACE_POINTS).xyz
     features = Features(small, maps, edges, edge_time_s, surface, sweep, frame.twist, Thumbnail.of(image), frame.name)
+    exposure_s = None if frame.stamp is None else frame.stamp - frame.cloud.stamp
+    features = replace(features, stamp=frame.cloud.stamp, exposure_s=exposure_s, repaired_s=frame.repaired_s)
     if not how.fine:
         return features
     strengths = strengths if small is camera else how.image_edges(frame.image)

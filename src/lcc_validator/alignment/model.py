@@ -25,16 +25,23 @@ class Unknown(NamedTuple):
 # The motion. Where it was not measured, one twist is fitted for all such frames; its prior is what a road vehicle does.
 SPEED_X, SPEED_Y = Unknown("speed_x_m_s", 8.0), Unknown("speed_y_m_s", 8.0)
 TURN_RATE = Unknown("turn_rate_rad_s", 0.15)
-# Point times that are guessed from azimuth hold up to a factor: 1 as a rule, 0.5 at 20 Hz, 0 if already deskewed.
-SWEEP_FACTOR = Unknown("sweep_factor", 0.5, prior_mean=0.7)
-MOTION = (SPEED_X, SPEED_Y, SWEEP_FACTOR, TURN_RATE)
+# The sweep: the share of its motion that is left in the cloud. It is 0 where the driver has deskewed it.
+GUESSED_SWEEP = Unknown("guessed_sweep_share", 0.5, prior_mean=0.7)  # Of times guessed from azimuth; 0.5 at 20 Hz.
+SWEEP = Unknown("sweep_share", 0.75, prior_mean=1.0)  # It also takes up a shutter that rolls along with the sweep.
+# A rolling shutter: the time from the first row or column to the last. Most take 10 to 30 ms, and many cameras have none.
+ROW_READOUT, COLUMN_READOUT = Unknown("row_readout_s", 0.015), Unknown("column_readout_s", 0.015)
+TIMING = (SWEEP, ROW_READOUT, COLUMN_READOUT)
+"""These move the points by a few pixels, so a search needs them only for its last steps."""
+MOTION = (SPEED_X, SPEED_Y, TURN_RATE, GUESSED_SWEEP, *TIMING)
 
 # How much later the images were exposed than was assumed: half a frame at 10 Hz.
 CLOCK = Unknown("clock_s", 0.05)
 
 # The lens: the focal length and two radial terms, each as the share by which it moves the image's rim outwards.
 ZOOM, BEND, SECOND_BEND = Unknown("zoom", 0.03), Unknown("bend", 0.05), Unknown("second_bend", 0.02)
-LENS = (ZOOM, BEND, SECOND_BEND)
+ASPECT = Unknown("aspect", 0.03)  # The share by which fy alone is longer.
+CENTRE = (Unknown("centre_u_rad", 0.015), Unknown("centre_v_rad", 0.015))  # The principal point, in focal lengths.
+LENS = (ZOOM, BEND, SECOND_BEND, ASPECT, *CENTRE)
 _WIDEST_RIM_RAD = math.radians(60)  # Beyond it a pinhole's radius explodes, and so would the unit of its terms.
 
 SCORE_PER_LOG_LIKELIHOOD = 2.0  # Roughly. The uncertainty is measured, so it holds whatever this is.
@@ -105,7 +112,7 @@ class Hypotheses:
 
     def project(self, points: Sequence[np.ndarray] | np.ndarray) -> tuple[np.ndarray, ...]:
         """u, v and whether the lens sees it, each (K, N), for points (3, K, N) in the camera's frame."""
-        if len(self) == 1 or all(np.ptp(self.column(unknown)) == 0 for unknown in LENS):
+        if len(self) == 1 or not any(np.ptp(self.column(unknown)) for unknown in LENS if unknown.name in self.values):
             return self.fitted_camera.project(np, *points)
         each = [self[[k]].fitted_camera.project(np, *(values[k] for values in points)) for k in range(len(self))]
         return tuple(map(np.stack, zip(*each)))
@@ -165,7 +172,7 @@ class Model:
 
 
 @lru_cache(maxsize=32)
-def _varied(camera: Camera, zoom: float, bend: float, second_bend: float) -> Camera:
+def _varied(camera: Camera, zoom: float, bend: float, second_bend: float, aspect: float, *centre: float) -> Camera:
     assert camera.size is not None
     lens = camera.lens
     if bend or second_bend:
@@ -173,4 +180,5 @@ def _varied(camera: Camera, zoom: float, bend: float, second_bend: float) -> Cam
         rim = rim if isinstance(lens, FisheyeLens) else min(rim, math.tan(_WIDEST_RIM_RAD))
         k1, k2, *rest = lens.coefficients
         lens = replace(lens, coefficients=(k1 + bend / rim**2, k2 + second_bend / rim**4, *rest))
-    return replace(camera, fx=camera.fx * (1 + zoom), fy=camera.fy * (1 + zoom), lens=lens)
+    fx, fy = camera.fx * (1 + zoom), camera.fy * (1 + zoom) * (1 + aspect)
+    return replace(camera, fx=fx, fy=fy, cx=camera.cx + fx * centre[0], cy=camera.cy + fy * centre[1], lens=lens)

@@ -16,13 +16,15 @@ from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import LEVELS
-from lcc_validator.alignment.model import BEND, CLOCK, LENS, MOTION, ZOOM, Hypotheses, Unknown
+from lcc_validator.alignment.model import ASPECT, BEND, CENTRE, CLOCK, GUESSED_SWEEP, MOTION, SECOND_BEND, SWEEP, ZOOM, Hypotheses, Unknown
 from lcc_validator.alignment.objective import Objective
 from lcc_validator.alignment.optimiser import CLOSE, optimise
 from lcc_validator.alignment.search import MIN_SAMPLES, coarse_match, search, with_sensors_free, within_coarse_reach
 from lcc_validator.frames.motion import Twist
+from lcc_validator.frames.sweep import heading_rad
+from lcc_validator.limits import LONGEST_OFFSET_S
 from lcc_validator.geometry.camera import Camera
-from lcc_validator.geometry.pose import pose_error, rigid
+from lcc_validator.geometry.pose import perturbed, pose_error, rigid
 
 _SCAN_SAMPLES, _SCREEN_SAMPLES, _TEST_SAMPLES = 4_000, 8_000, 30_000  # To pick starts, to fit them, to compare fits.
 _FROM_AFAR, _FROM_NEAR = (2, 1, 0), (1, 0)  # The levels through which a fit goes.
@@ -38,11 +40,13 @@ _LEAST_OFFSET_S = 0.005  # At 10 m/s, the floor of a shift.
 _LEAST_SMEAR_RAD = math.radians(0.05)  # The mean misalignment that an offset leaves under the best extrinsic.
 _SAME_FIT_RAD = math.radians(0.08)  # A simpler cause stands if it fits as nearly as a good real lens does.
 _SHARE_LEFT = 0.2  # A known mistake stands if it leaves only this share of the misfit, as the lens meant has flaws too.
+_DESKEWED_BELOW = {SWEEP: 0.4, GUESSED_SWEEP: 0.25}  # About halfway to the least share that a raw sweep has.
+_WIDEST_CENTRE_DEG = 2.0  # A principal point that is taken for the image's middle is seldom further off than this.
 
 # Starts for faults that are too large for the optimiser to reach.
-_OFFSETS_S = (0.01 * np.arange(-32, 33)).tolist()  # Up to three frames, in steps that a brisk turn does not skip.
+_OFFSETS_S = (LONGEST_OFFSET_S * np.sinh(2 * np.linspace(-1, 1, 101)) / np.sinh(2)).tolist()  # 11 ms apart near zero.
 _MOTIONS_TRIED = 7  # From the sharpest left turn to the sharpest right.
-_OTHER_LENSES = {ZOOM: (-0.2, -0.13, -0.06, 0.06, 0.14, 0.25), BEND: (-0.2, -0.1, 0.1, 0.2)}  # Each reaches the next.
+_OTHER_LENSES = {ZOOM: (-0.2, -0.13, -0.06, 0.06, 0.14, 0.25), BEND: (-0.2, -0.1, 0.1, 0.2), ASPECT: (-0.07, 0.07)}
 _LENSES_FOLLOWED, _PROMISING = 2, 4.5  # The best few, if their significance is about what chance reaches or more.
 _NEARLY_AS_GOOD = 0.7  # Of the best score. Over a long offset the motion changes, and only some frames line up.
 
@@ -55,6 +59,7 @@ class Suspects:
     mistaken_cameras: Sequence[Camera]
     floors: np.ndarray
     """The least tolerance of each axis."""
+    exact_clock: bool = False
 
     def at(self, found: Estimate) -> Suspects:
         """For a given extrinsic that is of no use: with an estimate's in its place."""
@@ -71,7 +76,7 @@ def with_best_sensors(found: Estimate, suspects: Suspects) -> Estimate:
     if sensors is None:
         return found
     # A fault may have hidden the true peak and its rivals from the search, which a mere hint of one cannot have.
-    nearby = _as_given(found, suspects) and not sensors.proven and CLOCK not in sensors.free
+    nearby = _as_given(found, suspects) and not sensors.proven and not sensors.fit.value(CLOCK)
     if nearby:
         rivals = sensors.fit.with_poses(found.peaks.poses[1:])
         again: Estimate | None = replace(found, peaks=Hypotheses.joined([sensors.fit, rivals]))
@@ -89,16 +94,28 @@ def search_with_other_sensors(frames: FeatureSet, doubtful: Estimate | None, sus
     if len(objective) < MIN_SAMPLES:
         return None
     few, near = objective.thinned(_SCREEN_SAMPLES), doubtful.best.without(MOTION) if doubtful else given
-    starts = _other_lenses(objective, given, suspects) + _other_offsets(few, near, given)
-    found = search(frames, _best(few, starts, _testable(objective))) if starts else None
+    starts = _other_lenses(objective, given, suspects) + _other_offsets(few, near, suspects)
+    found = search(frames, _best(few, starts, _testable(objective, suspects, widely=True))) if starts else None
     return found if found is not None and found.convinces([given.pose]) else None
 
 
 def rules_out_offset(found: Estimate, offset_s: float) -> bool:
     """Whether the data contradict a clock offset, even with the extrinsic that hides it best."""
     objective = found.objective.searchable.thinned(_TEST_SAMPLES)
-    retimed = _refitted(objective, _retimed(objective, found.best, offset_s), (), _FROM_NEAR)
+    retimed = _refitted(objective, _retimed(objective, found.best, found.on_time_s + offset_s), (), _FROM_NEAR)
     return _clearly_smeared(objective, retimed, found.best)
+
+
+def centre_explains_turn(found: Estimate, given: np.ndarray, floors: np.ndarray) -> Hypotheses | None:
+    """The fit with another principal point in place of the error in pitch and yaw, unless it is clearly worse."""
+    objective = found.objective.searchable.thinned(_TEST_SAMPLES)
+    other = _centre_for_turn(objective, found.best, given, floors)
+    return other if other is not None and _gain(objective, found.best, other) < _SMALL_LOSS else None
+
+
+def is_deskewed(fit: Hypotheses) -> bool:
+    """Whether the fit leaves next to nothing of the sweep's motion in the clouds."""
+    return any(abs(fit.value(share)) < limit for share, limit in _DESKEWED_BELOW.items() if share.name in fit.values)
 
 
 def mean_twist(objective: Objective) -> Twist:
@@ -110,20 +127,31 @@ def mean_twist(objective: Objective) -> Twist:
 
 def _selected(found: Estimate, suspects: Suspects) -> Sensors | None:
     """None where the estimate was made with the given ones, and these do."""
-    given, objective = suspects.given, found.objective.thinned(_TEST_SAMPLES)
-    few, unknowns, starts = objective.thinned(_SCREEN_SAMPLES), _testable(objective), [found.best]
-    if suspects.distance(found.best).max() > 1:  # Two faults rarely cancel, so a pose that agrees needs no far starts.
+    given, objective, as_given = suspects.given, found.objective.thinned(_TEST_SAMPLES), _as_given(found, suspects)
+    # Two faults rarely cancel, so a pose that agrees with the given one needs no far starts and no rare faults.
+    widely = not as_given or suspects.distance(found.best).max() > 1
+    few, unknowns, starts = objective.thinned(_SCREEN_SAMPLES), _testable(objective, suspects, widely), [found.best]
+    if widely:
         # These faults mislead the position most, so other lenses are tried from the given one.
         turned = rigid(found.peaks.pose[:3, :3] @ given.pose[:3, :3].T, (0, 0, 0)) @ given.pose
-        starts += _other_lenses(few, given.with_poses(turned[None]), suspects) + _other_offsets(few, found.best, given)
+        starts += _other_lenses(few, given.with_poses(turned[None]), suspects)
+        starts += _other_offsets(few, found.best, suspects)
     best = _likeliest([_refitted(few, start, unknowns) for start in starts], suspects)
-    as_given = _as_given(found, suspects)
-    if as_given and not _offset_matters(best) and _lens_share(few, best) < _LEAST_LENS_SHARE:
+    lens_matters = _lens_share(few, best) >= _LEAST_LENS_SHARE
+    if not (widely or lens_matters or _offset_matters(best) or _on_time_s(few, best)):
         return None
-    plain = _retimed(objective, found.best.with_camera(given.camera), 0.0)
-    sensors = _clock_tested(objective, Sensors(_refitted(objective, best, unknowns, _FROM_NEAR), unknowns), plain)
-    sensors = _lens_tested(objective, sensors, plain, suspects)
-    return None if as_given and not sensors.free and sensors.fit.camera == given.camera else sensors
+    best = _refitted(objective, best, unknowns, _FROM_NEAR)
+    sensors = Sensors(best, unknowns, on_time_s=_on_time_s(objective, best))
+    plain = _retimed(objective, found.best.with_camera(given.camera), sensors.on_time_s)
+    sensors = _lens_tested(objective, _clock_tested(objective, sensors, plain), plain, suspects)
+    sensors = _centre_tested(objective, sensors, suspects)
+    unchanged = not sensors.free and sensors.fit.camera == given.camera and not sensors.fit.value(CLOCK)
+    return None if as_given and unchanged else sensors
+
+
+def _on_time_s(objective: Objective, fit: Hypotheses) -> float:
+    """A driver that deskews a cloud moves all its points to the stamp, whatever times they keep."""
+    return objective.frames.offset_to_stamps_s(heading_rad(fit.pose)) if is_deskewed(fit) else 0.0
 
 
 def _as_given(found: Estimate, suspects: Suspects) -> bool:
@@ -131,57 +159,90 @@ def _as_given(found: Estimate, suspects: Suspects) -> bool:
 
 
 def _clock_tested(objective: Objective, sensors: Sensors, plain: Hypotheses) -> Sensors:
-    if CLOCK not in sensors.free:
+    lens = tuple(unknown for unknown in sensors.free if unknown != CLOCK)
+    if CLOCK not in sensors.free and not sensors.on_time_s:
         return sensors
-    punctual = _best(objective, [_retimed(objective, sensors.fit, 0.0), plain], LENS)
-    needed = _offset_matters(sensors.fit) and _clearly_smeared(objective, punctual, sensors.fit)
-    return sensors if needed else Sensors(punctual, LENS)
+    punctual = _best(objective, [_retimed(objective, sensors.fit, sensors.on_time_s), plain], lens)
+    late = CLOCK in sensors.free and _offset_matters(sensors.fit, sensors.on_time_s)
+    return sensors if late and _clearly_smeared(objective, punctual, sensors.fit) else sensors._replace(fit=punctual, free=lens)
+
+
+def _centre_tested(objective: Objective, sensors: Sensors, suspects: Suspects) -> Sensors:
+    """A principal point is fitted only where that beats the turn which it would otherwise be taken for."""
+    other = _centre_for_turn(objective, sensors.fit, suspects.given.pose, suspects.floors)
+    if other is None or _gain(objective, other, sensors.fit) < _CLEAR_GAIN:
+        return sensors
+    free = (*sensors.free, *CENTRE)
+    return sensors._replace(fit=_refitted(objective, other, free, _FROM_NEAR), free=free, proven=True)
+
+
+def _centre_for_turn(objective: Objective, fit: Hypotheses, given: np.ndarray, floors: np.ndarray) -> Hypotheses | None:
+    """The fit with the given pitch and yaw, and the principal point that makes up for them, if that is plausible."""
+    error = pose_error(given, fit.pose)
+    if (np.abs(error[1:3]) <= floors[1:3]).all() or np.abs(error[:3]).max() > _WIDEST_CENTRE_DEG:
+        return None
+    turned = fit.with_poses(perturbed(fit.pose, [0, *error[1:3], 0, 0, 0])[None])
+    (u, v, in_view), (turned_u, turned_v, _) = objective.pixels(fit), objective.pixels(turned)
+    for unknown, shift_px in zip(CENTRE, (u - turned_u, v - turned_v)):
+        turned = turned.with_value(unknown, fit.value(unknown) + np.nanmean(shift_px[in_view]) / fit.fitted_camera.fx)
+    return _refitted(objective, turned, (), _FROM_NEAR)
 
 
 def _lens_tested(objective: Objective, sensors: Sensors, plain: Hypotheses, suspects: Suspects) -> Sensors:
-    """The simplest lens that the data accept: as given, a known mistake, another focal length, or other distortion."""
-    best, given, clock = sensors.fit, suspects.given.camera, sensors.free[len(LENS) :]
-    as_given = _best(objective, [best.with_camera(given), _retimed(objective, plain, best.value(CLOCK))], clock)
-    zoom_alone = best.with_camera(given).with_value(ZOOM, best.fitted_camera.fx / given.fx - 1)
-    zoomed = Sensors(_best(objective, [zoom_alone, as_given], (ZOOM, *clock)), (ZOOM, *clock))
-    mistaken = [_refitted(objective, best.with_camera(camera), clock) for camera in suspects.mistaken_cameras]
+    """The simplest lens that the data accept: as given, a known mistake, other focal lengths, or other distortion."""
+    best, given, clock = sensors.fit, suspects.given.camera, (CLOCK,) * (CLOCK in sensors.free)
+
+    def choice(starts: Sequence[Hypotheses], *lens: Unknown) -> Sensors:
+        return sensors._replace(fit=_best(objective, starts, (*lens, *clock)), free=(*lens, *clock))
+
+    as_given = choice([best.with_camera(given), _retimed(objective, plain, best.value(CLOCK))])
+    if _gain(objective, best, as_given.fit) < _SMALL_LOSS:
+        return as_given
+    zoom = best.fitted_camera.fx / given.fx
+    zoom_alone = best.with_camera(given).with_value(ZOOM, zoom - 1)
+    zoomed = choice([zoom_alone, as_given.fit], ZOOM)
+    focal_lengths = [zoomed]
+    if ASPECT in sensors.free:
+        stretched = zoom_alone.with_value(ASPECT, best.fitted_camera.fy / given.fy / zoom - 1)
+        focal_lengths.append(choice([stretched], ZOOM, ASPECT))
+    mistaken = [choice([best.with_camera(camera)]) for camera in suspects.mistaken_cameras]
 
     def as_good(simpler: Hypotheses, within_rad: float) -> bool:
         return _gain(objective, best, simpler) < _SMALL_LOSS or _apart_rad(objective, best, simpler) < within_rad
 
-    nearly_all_rad = max(_SAME_FIT_RAD, _SHARE_LEFT * _apart_rad(objective, best, as_given))
-    choices = [Sensors(fit, clock) for fit in mistaken if as_good(fit, nearly_all_rad)]
-    choices += [zoomed, sensors] if as_good(zoomed.fit, _SAME_FIT_RAD) else [sensors]
+    nearly_all_rad = max(_SAME_FIT_RAD, _SHARE_LEFT * _apart_rad(objective, best, as_given.fit))
+    accepted = [each for each in mistaken if as_good(each.fit, nearly_all_rad)]
+    accepted += [each for each in focal_lengths if as_good(each.fit, _SAME_FIT_RAD)]
     one_view = len(np.unique(objective.frames.views[objective.frame])) == 1
     least_share = _LEAST_LENS_SHARE_IN_ONE_VIEW if one_view else _LEAST_LENS_SHARE
-    for choice in choices:
-        if _lens_share(objective, choice.fit) >= least_share and _gain(objective, choice.fit, as_given) >= _CLEAR_GAIN:
-            return choice
+    for each in (*accepted, sensors):
+        if _lens_share(objective, each.fit) >= least_share and _gain(objective, each.fit, as_given.fit) >= _CLEAR_GAIN:
+            return each
     # Short of proof, a focal length that fits better is still used: otherwise the pose would absorb its error.
-    if abs(zoomed.fit.value(ZOOM)) >= _LEAST_LENS_SHARE and _gain(objective, zoomed.fit, as_given) >= _HINTING_GAIN:
-        return zoomed._replace(proven=False)
-    return Sensors(as_given, clock)
+    hinted = _gain(objective, zoomed.fit, as_given.fit) >= _HINTING_GAIN
+    return zoomed._replace(proven=False) if hinted and abs(zoomed.fit.value(ZOOM)) >= _LEAST_LENS_SHARE else as_given
 
 
-def _testable(objective: Objective) -> tuple[Unknown, ...]:
+def _testable(objective: Objective, suspects: Suspects, widely: bool) -> tuple[Unknown, ...]:
     """A clock shows only where the rig moved, and its motion was measured."""
-    return (*LENS, CLOCK) if objective.frames.measured_twists[:, objective.frame].any() else LENS
+    clock_shows = not suspects.exact_clock and objective.frames.measured_twists[:, objective.frame].any()
+    return (ZOOM, BEND, SECOND_BEND, *[ASPECT] * widely, *[CLOCK] * bool(clock_shows))
 
 
-def _other_offsets(objective: Objective, found: Hypotheses, given: Hypotheses) -> list[Hypotheses]:
+def _other_offsets(objective: Objective, found: Hypotheses, suspects: Suspects) -> list[Hypotheses]:
     """The best offset with the given extrinsic, and with any. In turns the optimiser reaches only the nearest peak.
 
     A search that ignored an offset settled on the frames that share one motion. So the other extrinsics are the one
     that it found, moved back along each of a few of the motions.
     """
-    if CLOCK not in _testable(objective):
+    if CLOCK not in _testable(objective, suspects, widely=True):
         return []
     twists, few, found = objective.frames.measured_twists, objective.thinned(_SCAN_SAMPLES), found.without(MOTION)
     by_turn = np.argsort(twists[5])[np.linspace(0, twists.shape[1] - 1, _MOTIONS_TRIED).round().astype(int)]
     motions, tried = [Twist(*np.split(twists[:, at], 2)) for at in np.unique(by_turn)], []
     for offset_s in _OFFSETS_S:
         moved_back = [found.pose @ motion.travel(offset_s - found.value(CLOCK)) for motion in motions]
-        batch = found.with_poses(np.array([given.pose, *moved_back])).with_value(CLOCK, offset_s)
+        batch = found.with_poses(np.array([suspects.given.pose, *moved_back])).with_value(CLOCK, offset_s)
         tried.append(replace(batch, score=few.score_poses(batch, batch.poses, LEVELS - 1)))
     with_given = max((batch[:1] for batch in tried), key=lambda fit: fit.score[0])
     with_any = Hypotheses.joined(tried).best_first()[:1]
@@ -248,8 +309,8 @@ def _clearly_smeared(objective: Objective, worse: Hypotheses, better: Hypotheses
     return _gain(objective, better, worse) >= _CLEAR_GAIN and _apart_rad(objective, better, worse) >= _LEAST_SMEAR_RAD
 
 
-def _offset_matters(fit: Hypotheses) -> bool:
-    return abs(fit.value(CLOCK)) >= _LEAST_OFFSET_S
+def _offset_matters(fit: Hypotheses, on_time_s: float = 0.0) -> bool:
+    return abs(fit.value(CLOCK) - on_time_s) >= _LEAST_OFFSET_S
 
 
 def _lens_share(objective: Objective, fit: Hypotheses) -> float:

@@ -8,7 +8,7 @@ from typing import Iterable, Iterator
 import numpy as np
 
 from lcc_validator.alignment.feature_set import FeatureSet
-from lcc_validator.alignment.model import Hypotheses, Model, Unknown
+from lcc_validator.alignment.model import TIMING, Hypotheses, Model, Unknown
 from lcc_validator.alignment.terms.base import Derivatives, Term
 
 # Squared pixels that a unit step is taken to move the samples at least, so that none is endless where they hardly move.
@@ -24,16 +24,16 @@ class Objective:
 
     @staticmethod
     def for_search(frames: FeatureSet, near: Hypotheses) -> Objective:
-        """Of the searchable terms."""
+        """Of the searchable terms, with the unknowns of the timing held."""
         prepared = (kind.prepare(frames, near) for kind in frames.kinds if kind.searchable)
-        return Objective((), Model()).adding(term for term in prepared if term is not None)
+        return Objective((), Model()).adding(term for term in prepared if term is not None).holding(TIMING)
 
     def adding(self, terms: Iterable[Term]) -> Objective:
-        """With more terms, and with the unknowns that they bring."""
-        more = tuple(terms)
-        brought = {unknown.name: unknown for term in more for unknown in (*term.points.shifts, *term.unknowns)}
+        """With more terms, if any, and with every unknown that the terms bring."""
+        all_terms = (*self.terms, *terms)
+        brought = {unknown.name: unknown for term in all_terms for unknown in (*term.points.shifts, *term.unknowns)}
         unknowns = {**brought, **{unknown.name: unknown for unknown in self.model.unknowns}}
-        return Objective(self.terms + more, replace(self.model, unknowns=tuple(unknowns.values())))
+        return Objective(all_terms, replace(self.model, unknowns=tuple(unknowns.values())))
 
     def __len__(self) -> int:
         return sum(map(len, self.terms))
@@ -124,6 +124,14 @@ class LinearisedScore:
             score = score + derivatives.score.sum(1, dtype=float)
             gradient, curvature = gradient + part_gradient, curvature + part_curvature
         return score, gradient, curvature
+
+    def sample_gradients(self) -> np.ndarray:
+        """(P, N), at a single hypothesis."""
+        no_step, parts = np.zeros((1, self.objective.model.size)), []
+        for part in self._parts:
+            slopes = part.derivatives(no_step).slopes
+            parts.append(sum(jacobian[0] * slope[0] for jacobian, slope in zip(part.jacobians, slopes)))
+        return np.concatenate(parts, 1)
 
     def by_block(self, block: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """At a single hypothesis: the gradient (B, P) and the curvature (B, P, P) of each block of samples."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.features import Features
-from lcc_validator.alignment.model import CLOCK, SPEED_X, SPEED_Y, SWEEP_FACTOR, TURN_RATE, Hypotheses, Model, Unknown
+from lcc_validator.alignment.model import CLOCK, COLUMN_READOUT, GUESSED_SWEEP, ROW_READOUT, SPEED_X, SPEED_Y, SWEEP, TURN_RATE, Hypotheses, Model, Unknown
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, lengths, transformed
@@ -34,12 +34,12 @@ class Points:
     """For each unknown of the motion that matters here, how far (3, N) one unit of it moves the points."""
 
     @staticmethod
-    def of(frames: FeatureSet, measured: Sequence[tuple[np.ndarray, np.ndarray]], T_camera_lidar: np.ndarray) -> Points:
+    def of(frames: FeatureSet, measured: Sequence[tuple[np.ndarray, np.ndarray]], near: Hypotheses) -> Points:
         """From each frame's points (3, N) as measured, with their times on the clock of its sweep."""
-        parts = []
-        for frame, twist, (xyz, time_s) in zip(frames, frames.twists, measured):
-            late_s = time_s - np.float32(frame.exposure_s(heading_rad(T_camera_lidar)))
-            parts.append(_at_exposure(frame, twist, xyz, late_s))
+        heading, parts = heading_rad(near.pose), []
+        for frame, twist, lag_s, (xyz, time_s) in zip(frames, frames.twists, frames.lags_s(heading), measured):
+            in_sweep_s = time_s - np.float32(frame.sweep.passing(heading))
+            parts.append(_at_exposure(frame, twist, xyz, np.float32(lag_s), in_sweep_s))
         shifts = {
             unknown: np.concatenate([shifts.get(unknown, 0 * xyz) for xyz, shifts in parts], 1)
             for unknown in sorted({unknown for _, shifts in parts for unknown in shifts})
@@ -48,7 +48,8 @@ class Points:
             mean_turn_rate = TURN_RATE._replace(prior_std=TURN_RATE.prior_std / frames.unmeasured**0.5)
             shifts[mean_turn_rate] = shifts.pop(TURN_RATE)
         frame_numbers = np.repeat(np.arange(len(frames)), [xyz.shape[1] for xyz, _ in parts])
-        return Points(frames, frame_numbers, np.concatenate([xyz for xyz, _ in parts], 1), shifts)
+        points = Points(frames, frame_numbers, np.concatenate([xyz for xyz, _ in parts], 1), shifts)
+        return replace(points, shifts={**shifts, **points._shutter_shifts(near)})
 
     def take(self, at: np.ndarray, axis: int) -> Points:
         """Some of them, as an array gives some of its values."""
@@ -113,21 +114,34 @@ class Points:
                 jacobian[:, at] = by_x * dx + by_y * dy + by_z * dz
         return jacobians
 
+    def _shutter_shifts(self, near: Hypotheses) -> dict[Unknown, np.ndarray]:
+        """A line that is exposed later sees the scene as a later clock would. The stamp is the middle line's."""
+        if not self.frames.measured_twists.any():
+            return {}
+        assert near.camera.size is not None
+        u, v, _ = self.pixels(near)
+        lines = {COLUMN_READOUT: u / near.camera.size[0], ROW_READOUT: v / near.camera.size[1]}
+        if any(frame.sweep.s_per_rad for frame in self.frames):  # Along the sweep, it is the sweep's share over again.
+            upright = abs(near.pose[1, 2]) > abs(near.pose[0, 2])
+            del lines[COLUMN_READOUT if upright else ROW_READOUT]
+        velocity = self._twists().velocity_at(self.xyz)
+        return {unknown: -velocity * (np.nan_to_num(line).clip(0, 1) - 0.5) for unknown, line in lines.items()}
+
     def _twists(self) -> Twist:
         return Twist(*np.split(self.frames.measured_twists.take(self.frame, 1), 2))
 
 
 def _at_exposure(
-    frame: Features, twist: Twist | None, xyz: np.ndarray, late_s: np.ndarray
+    frame: Features, twist: Twist | None, xyz: np.ndarray, lag_s: np.float32, in_sweep_s: np.ndarray
 ) -> tuple[np.ndarray, dict[Unknown, np.ndarray]]:
+    """A point was measured `in_sweep_s` after the sweep passed the camera's axis, and that `lag_s` after the exposure."""
     if twist is None:
-        return xyz, {unknown: unit.velocity_at(xyz) * late_s for unknown, unit in _UNIT_TWISTS.items()}
+        return xyz, {unknown: unit.velocity_at(xyz) * (lag_s + in_sweep_s) for unknown, unit in _UNIT_TWISTS.items()}
     if twist.standing:
         return xyz, {}
-    deskewed = twist.deskewed(xyz, late_s)
-    if frame.sweep.has_times:
-        return deskewed, {}
-    return xyz + SWEEP_FACTOR.prior_mean * (deskewed - xyz), {SWEEP_FACTOR: deskewed - xyz}
+    share = SWEEP if frame.sweep.has_times else GUESSED_SWEEP
+    deskewed = twist.deskewed(xyz, lag_s + share.prior_mean * in_sweep_s)
+    return deskewed, {share: twist.velocity_at(deskewed) * in_sweep_s}
 
 
 def _per_hypothesis(values: np.ndarray) -> np.ndarray:

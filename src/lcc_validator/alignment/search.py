@@ -97,11 +97,12 @@ def search_once(frames: FeatureSet, start: Hypotheses, *, wide: bool) -> Estimat
 
 def with_sensors_free(found: Estimate, sensors: Sensors) -> Estimate:
     """An estimate that was made with a choice of lens and clock, optimised again with what that fitted left free."""
+    found = replace(found, free=sensors.free, proven=sensors.proven, on_time_s=sensors.on_time_s)
     if not sensors.free:
-        return replace(found, proven=sensors.proven)
+        return found
     objective = found.objective.freeing(sensors.free, found.best)
-    peaks = _with_best_optimised(objective, found.peaks)
-    return replace(Estimate.tested(objective, peaks), free=sensors.free, proven=sensors.proven, at_rest=found.at_rest)
+    freed = Estimate.tested(objective, _with_best_optimised(objective, found.peaks))
+    return replace(found, objective=objective, peaks=freed.peaks, significance=freed.significance, rivals=freed.rivals)
 
 
 def with_local_terms(found: Estimate) -> Estimate:
@@ -192,9 +193,10 @@ def _finished(objective: Objective, finalists: Hypotheses, start: np.ndarray) ->
         objective = objective.freeing([across._replace(prior_std=_SIDESLIP * across.prior_std)], peaks.without(MOTION))
         peaks = optimised(1, peaks)
     peaks = optimised(0, peaks)
-    # The last steps are free of the position prior, and linearise anew on the way.
-    best = optimise(objective, 0, optimise(objective, 0, peaks[:1], CLOSE), EXACT)
-    return Estimate.tested(objective, Hypotheses.joined([best, peaks[1:]]))
+    # The last steps are free of the position prior, fit the timing too, and linearise anew on the way.
+    objective = objective.adding([])
+    peaks = Hypotheses.joined([optimise(objective, 0, peaks[:1], CLOSE), objective.model.completed(peaks[1:])])
+    return Estimate.tested(objective, _with_best_optimised(objective, peaks))
 
 
 def _distinct(peaks: Hypotheses, level: int = 0) -> Hypotheses:

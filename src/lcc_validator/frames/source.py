@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -49,6 +50,19 @@ class FrameSource(ABC):
         """Where a sensor repeated its data. Those frames are left out of `reduced`."""
         return []
 
+    def repaired(self, offset_s: float) -> FrameSource | None:
+        """With each image beside the cloud that belongs to it if it was exposed so much later; None if none changes."""
+        return None
+
+    def between(self, first_stamp: float, last_stamp: float) -> FrameSource | None:
+        """The frames whose clouds have these stamps or lie between them; None if `reduced` leaves none out anyway."""
+        return None
+
+    @property
+    def first_stamp(self) -> float | None:
+        """That of the first frame's cloud, if `reduced` may leave it out."""
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class StoredPair(Pair):
@@ -59,10 +73,12 @@ class StoredPair(Pair):
     """Where its newest cloud stands in `PairSource.clouds`."""
     right_image: Callable[[], np.ndarray] | None = None
     twist: Twist | None = None
+    repaired_s: float = 0.0
 
     def frame(self, *, stereo: bool = False) -> Frame:
         right_image = self.right_image() if stereo and self.right_image else None
-        return replace(super().frame(), name=self.name, right_image=right_image, twist=self.twist)
+        frame = replace(super().frame(), name=self.name, right_image=right_image)
+        return replace(frame, twist=self.twist, repaired_s=self.repaired_s)
 
 
 class PairSource(FrameSource):
@@ -121,6 +137,33 @@ class PairSource(FrameSource):
                 yield result
         if all_damaged:
             raise InputError(next(iter(self.skipped)))
+
+    def repaired(self, offset_s: float) -> PairSource | None:
+        stamps = np.array([cloud.stamp for cloud in self.clouds])
+        period_s = float(np.median(np.abs(np.diff(stamps)))) if len(stamps) > 1 else 0.0
+        if not 0 < period_s < 2 * abs(offset_s):
+            return None
+        twists, pairs = {pair.cloud_index: pair.twist for pair in self.pairs}, []
+        for pair in self.pairs:
+            # The nearest in number, and not in time: the parts of a pool may have the same stamps.
+            index = pair.cloud_index + round(offset_s / period_s)
+            later_s = stamps[index] - stamps[pair.cloud_index] if 0 <= index < len(stamps) else np.inf
+            if abs(later_s - offset_s) < period_s and not self.clouds[index].repeats(self.clouds[index - 1]):
+                pair = replace(pair, clouds=(self.clouds[index],), cloud_index=index)
+                pairs.append(replace(pair, twist=twists.get(index), repaired_s=float(later_s)))
+        return self._with_pairs(pairs)
+
+    def between(self, first_stamp: float, last_stamp: float) -> PairSource | None:
+        return self._with_pairs([pair for pair in self.pairs if first_stamp <= pair.clouds[0].stamp <= last_stamp])
+
+    @property
+    def first_stamp(self) -> float | None:
+        return self.pairs[0].clouds[0].stamp
+
+    def _with_pairs(self, pairs: list[StoredPair]) -> PairSource | None:
+        other = copy.copy(self)
+        other.pairs = pairs
+        return other if any(not pair.repeats for pair in pairs) else None
 
     def frame(self, pair: StoredPair, *, stereo: bool = False) -> Frame | None:
         """Decode a pair, on any thread. One that is damaged is counted in `skipped` and gives None."""

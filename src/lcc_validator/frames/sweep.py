@@ -1,4 +1,4 @@
-"""When each point of a scan was measured, relative to the exposure."""
+"""When each point of a scan was measured."""
 
 from __future__ import annotations
 
@@ -18,16 +18,10 @@ _MAX_SCATTER_SHARE = 0.1  # Of the spread of all times, about that line. A roset
 
 @dataclass(frozen=True)
 class Sweep:
-    """What is known of a scan's timing.
-
-    Where the stamps cannot say when the exposure was, it is taken to be when the sweep passed the camera's axis, as on
-    rigs whose LiDAR triggers the camera.
-    """
+    """What is known of a scan's timing."""
 
     has_times: bool
     """The driver gave each point a time. Otherwise times are guessed from azimuth, up to a factor."""
-    stamped_exposure_s: float | None
-    """The exposure on the points' clock according to the stamps, if the points have times."""
     heading_rad: float
     passing_s: float
     """When the sweep passed `heading_rad`."""
@@ -41,15 +35,14 @@ class Sweep:
         return self.passing_s + self.s_per_rad * math.remainder(heading_rad - self.heading_rad, 2 * math.pi)
 
 
-def sweep_of(cloud: Cloud, exposure_stamp: float | None, heading_rad: float) -> tuple[Sweep, np.ndarray]:
+def sweep_of(cloud: Cloud, heading_rad: float) -> tuple[Sweep, np.ndarray]:
     """A scan's timing, and a time for each of its points, which must all be real returns."""
     azimuth = azimuth_from(cloud.xyz[:, 0], cloud.xyz[:, 1], heading_rad)
     time_s = cloud.time_s
     if time_s is None or not len(cloud) or not np.isfinite(time_s).all() or time_s.min() == time_s.max():
-        return Sweep(False, None, heading_rad, 0.0, _USUAL_S_PER_RAD), azimuth * np.float32(_USUAL_S_PER_RAD)
-    exposure_s = None if exposure_stamp is None else exposure_stamp - cloud.stamp
+        return Sweep(False, heading_rad, 0.0, _USUAL_S_PER_RAD), azimuth * np.float32(_USUAL_S_PER_RAD)
     accumulated = bool(time_s.max() - time_s.min() > LONGEST_SWEEP_S)
-    return Sweep(True, exposure_s, heading_rad, *_passing(azimuth, time_s), accumulated), time_s
+    return Sweep(True, heading_rad, *_passing(azimuth, time_s), accumulated), time_s
 
 
 def _passing(azimuth: np.ndarray, time_s: np.ndarray) -> tuple[float, float]:

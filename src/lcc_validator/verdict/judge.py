@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from lcc_validator.alignment.blocks import Blocks, divide
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, perturbed, pose_error
@@ -18,6 +19,7 @@ from lcc_validator.verdict.statistics import MIN_CONTROL, Statistics
 from lcc_validator.verdict.stereo import with_stereo_reading
 
 _SHIFT_SAMPLES = 2_000  # Enough for a median.
+_PINNED_SHARE = 0.5  # Of the prior's standard deviation.
 _NO_EDGES = (
     "the LiDAR has too few edges in the camera's view",
     "Record objects with clear outlines in front of both sensors, and check which way the transform maps.",
@@ -34,22 +36,23 @@ _ASSUMED_EXPOSURE = (
 )
 
 
-def judge(found: Estimate | None, calibration: Calibration, settings: Settings) -> Result:
+def judge(found: Estimate | None, calibration: Calibration, settings: Settings, *, exact_clock: bool = True) -> Result:
     """Test an estimate, and judge a calibration against it if it holds up."""
     if found is None:
         return Result(calibration, none_judged(*_NO_EDGES))
-    statistics = Statistics(found.objective, found.best)
-    evidence = _counts(found, statistics)
     if not found.stands_out:
+        evidence = _counts(found, divide(found.objective, found.best))
         return Result(calibration, none_judged(*_NO_AGREEMENT), evidence=evidence, estimate=found)
 
-    covariance, cap = statistics.covariance(found.rivals), CAP_FLOORS * floors(settings)
+    statistics = Statistics(found.objective, found.best)
+    evidence = {**_counts(found, statistics.blocks), "fitted": _pinned(found, statistics)}
+    covariance, cap = statistics.covariance(found.rivals, exact_clock=exact_clock), CAP_FLOORS * floors(settings)
     failing = 2 * tolerance_of(np.sqrt(np.diag(covariance)), floors(settings))
     evidence["controls"] = dict(zip(AXES, statistics.controls(failing.clip(cap, 2 * cap)).tolist()))
     result = Result(calibration, {}, T_camera_lidar=found.best.pose, covariance=covariance, evidence=evidence)
     result = replace(result, estimate=found)
     result = replace(result, axes=axes_of(result, calibration.T_camera_lidar, settings))
-    if result.alarms & set(AXES[3:]) and found.objective.frames.exposure_assumed:
+    if result.alarms & set(AXES[3:]) and found.objective.frames.exposure_assumed and not found.on_time_s:
         result = replace(result, notes=(_ASSUMED_EXPOSURE,))
     return with_stereo_reading(result, found)
 
@@ -66,12 +69,18 @@ def axes_of(result: Result, T_camera_lidar: np.ndarray, settings: Settings) -> d
     return axes
 
 
-def _counts(found: Estimate, statistics: Statistics) -> dict[str, Any]:
+def _pinned(found: Estimate, statistics: Statistics) -> dict[str, dict[str, float]]:
+    """The unknowns beside the pose of which the data tell more than was known beforehand."""
+    stds = {unknown: std for unknown, std in statistics.stds().items() if std < _PINNED_SHARE * unknown.prior_std}
+    return {unknown.name: {"value": found.best.value(unknown), "std": std} for unknown, std in stds.items()}
+
+
+def _counts(found: Estimate, blocks: Blocks) -> dict[str, Any]:
     objective = found.objective
     return {
         "views": len(np.unique(objective.frames.views[objective.frame])),
         "edges": len(objective.searchable),
-        "blocks": statistics.blocks.count,
+        "blocks": blocks.count,
         "significance": found.significance,
         "lead": found.peak_margin,
     }

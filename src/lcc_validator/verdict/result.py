@@ -23,6 +23,8 @@ class Candidate:
 
     stored: Calibration
     rectified: bool = False
+    exact_clock: bool = False
+    """Whether someone vouches for the stamps, so that the clock is no cause."""
 
     @property
     def calibration(self) -> Calibration:
@@ -73,6 +75,8 @@ class Finding:
     """The corrected calibration, where there is one, for the images as they are."""
     details: dict[str, Any] = field(default_factory=dict)
     """The figures behind the message, as plain values."""
+    explains: np.ndarray | None = None
+    """Where it names a second cause: the error along the axes that this would explain in the mount's place."""
 
     def to_json(self) -> dict[str, Any]:
         plain = {"code": self.code, "message": self.message, **self.details}
@@ -124,6 +128,15 @@ class Result:
     def corrected(self) -> Calibration:
         """The judged calibration with every convention error and lens fault put right, and not otherwise refined."""
         return [self.calibration, *(finding.calibration for finding in self.findings if finding.calibration)][-1]
+
+    def with_two_causes(self, finding: Finding) -> Result:
+        """With a finding whose `axes` have a second cause. They keep their readings, and only warn."""
+        failed = (name for name in finding.details["axes"] if self.axes[name].status == "fail")
+        axes = {**self.axes, **{name: replace(self.axes[name], status="warn") for name in failed}}
+        return replace(self, axes=axes).with_findings(finding)
+
+    def with_notes(self, *more: str) -> Result:
+        return replace(self, notes=(*self.notes, *more))
 
     def with_findings(self, *more: Finding) -> Result:
         return replace(self, findings=(*self.findings, *more))

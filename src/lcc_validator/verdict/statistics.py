@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Sequence
 
 import numpy as np
 
-from lcc_validator.alignment.blocks import divide
+from lcc_validator.alignment.blocks import divide, equal_parts
 from lcc_validator.alignment.estimate import Rival
-from lcc_validator.alignment.model import CLOCK, Hypotheses
+from lcc_validator.alignment.model import CENTRE, CLOCK, ZOOM, Hypotheses, Model, Unknown
 from lcc_validator.alignment.objective import LinearisedScore, Objective
 from lcc_validator.frames.motion import Twist
+from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.pose import lengths, pose_error
 
 MIN_CONTROL = 2.0
@@ -28,6 +30,13 @@ _SHARED_PX, _SHARED_M = 0.25, 0.003  # All samples share the error of where in a
 _NEAR_QUANTILE = 0.1  # Of the ranges. At this one, that error is read as a shift.
 _MANOEUVRE_S = 0.7  # How long a vehicle takes to change its motion.
 _BRISK_ACCELERATION = np.repeat([30.0, 2.0], 3)  # And how quickly it does at most, in deg/s^2 and m/s^2.
+_DEPTHS, _PLACES_ACROSS = 3, 8  # As many places as there are blocks.
+_USUAL_FLAWS = (
+    CLOCK._replace(prior_std=0.002),  # Half an exposure: stamps are for its start, its middle or its end.
+    ZOOM._replace(prior_std=0.0005),  # What a checkerboard calibration leaves: a third of a pixel at the rim,
+    *(unknown._replace(prior_std=0.0005) for unknown in CENTRE),  # and as much in the middle.
+)
+_SENSITIVITY_SAMPLES = 4_000  # Enough for a mean shift.
 _PROBE_S = 0.01  # Of a finite difference.
 
 
@@ -37,20 +46,23 @@ class Statistics:
     def __init__(self, objective: Objective, best: Hypotheses) -> None:
         self._objective, self._best, self.blocks = objective, best, divide(objective, best)
         linearised = LinearisedScore(objective, 0, best)
+        self._linearised, self._prior = linearised, linearised.prior
         gradients, self._curvatures = linearised.by_block(self.blocks.block)
-        self._gradients, self._prior = gradients - gradients.mean(0), linearised.prior
+        self._gradients = gradients - gradients.mean(0)
         self._inverse_hessian = _floored_inverse(self._curvatures.sum(0) + self._prior, linearised.metric()[0])
 
-    def covariance(self, rivals: Sequence[Rival] = ()) -> np.ndarray:
+    def covariance(self, rivals: Sequence[Rival] = (), *, exact_clock: bool = True) -> np.ndarray:
         """Of the six axes: the spread when each block is left out in turn, and all that this cannot see."""
-        count = self.blocks.count
-        shifts = np.array([self._shift_without(np.arange(count) == number)[:6] for number in range(count)])
-        jackknife = shifts.T @ shifts * (count - 1) / count
-        # What the data cannot tell about the other unknowns stays as uncertain as it was beforehand.
-        untold = (self._inverse_hessian @ self._prior)[:6]
+        noise = self._noise()[:6, :6]
         unbeaten = [rival.offset / max(rival.deficit, _BEATEN / 2) for rival in rivals if rival.deficit < _BEATEN]
         rivalry = sum(np.outer(offset, offset) for offset in unbeaten) / max(len(unbeaten), 1) ** 0.5
-        return jackknife + untold @ untold.T + rivalry + np.diag(self._shared_error() ** 2 + self._unsteadiness() ** 2)
+        unseen = self._shared_error() ** 2 + self._unsteadiness() ** 2 + self._bias(np.diag(noise))
+        return noise + rivalry + self._of_held_unknowns(exact_clock) + np.diag(unseen)
+
+    def stds(self) -> dict[Unknown, float]:
+        """That of each unknown that was fitted beside the pose."""
+        scaled = np.sqrt(np.diag(self._noise())[6:])
+        return {unknown: std * unknown.prior_std for unknown, std in zip(self._objective.model.unknowns, scaled.tolist())}
 
     def controls(self, sizes: np.ndarray) -> np.ndarray:
         """For each axis, how clearly a known error of this size, either way, loses on samples that were not fitted.
@@ -96,6 +108,44 @@ class Statistics:
         basis = root @ axes
         return -basis / np.maximum(1 - shares, _LEAST_LEFT) @ (basis.T @ self._gradients[left_out].sum(0))
 
+    def _noise(self) -> np.ndarray:
+        """(P, P): the jackknife. What the data cannot tell of an unknown stays as uncertain as it was beforehand."""
+        count, untold = self.blocks.count, self._inverse_hessian @ self._prior
+        shifts = np.array([self._shift_without(np.arange(count) == number) for number in range(count)])
+        return shifts.T @ shifts * (count - 1) / count + untold @ untold.T
+
+    def _bias(self, noise: np.ndarray) -> np.ndarray:
+        """The variance of each axis that blocks of time do not show, given that which they do.
+
+        The car ahead and a flaw of the lens stay in one place of the view for a whole recording, so the samples are also
+        counted by place. And halves that cannot share a bias should pull no way at all.
+        """
+        objective = self._objective
+        pulls = self._inverse_hessian[:6] @ self._linearised.sample_gradients()
+        u, v = (np.nan_to_num(at) for at in objective.pixels(self._best)[:2])
+        range_m = np.concatenate([lengths(term.points.xyz) for term in objective.terms])
+        depth = equal_parts(range_m, 0 * self.blocks.block, _DEPTHS)
+        place = depth * _PLACES_ACROSS + equal_parts(u, depth, _PLACES_ACROSS)
+        by_place = (_sums(pulls, place) ** 2).sum(1)
+        moving = objective.frames.measured_twists.any(0)[objective.frame]
+        kind = np.concatenate([term.kind for term in objective.terms])
+        halves = [values > np.median(values) for values in (range_m, u, v)] + [moving, kind]
+        disagreements = []
+        for half in halves:
+            by_block = _sums(pulls * (half - half.mean()), self.blocks.block)
+            disagreements.append(by_block.sum(1) ** 2 - self.blocks.count * by_block.var(1))
+        return np.maximum(by_place - noise, 0) + np.max([*disagreements, 0 * noise], axis=0)
+
+    def _of_held_unknowns(self, exact_clock: bool) -> np.ndarray:
+        """(6, 6): what the pose would absorb of the flaws that even a good lens and good stamps have."""
+        fitted = {unknown.name for unknown in self._objective.model.unknowns}
+        held = [flaw for flaw in _USUAL_FLAWS if flaw.name not in fitted and not (exact_clock and flaw.name == CLOCK.name)]
+        few, size = self._objective.searchable.thinned(_SENSITIVITY_SAMPLES), 6
+        few = replace(few, model=Model()).freeing(held, self._best)
+        metric = LinearisedScore(few, 0, self._best).metric()[0]
+        absorbed = np.linalg.solve(metric[:size, :size], metric[:size, size:])
+        return absorbed @ absorbed.T
+
     def _shared_error(self) -> np.ndarray:
         shared_rad = _SHARED_PX / self._best.camera.fx
         near_m = np.quantile(lengths(self._objective.terms[0].points.xyz), _NEAR_QUANTILE)
@@ -103,18 +153,24 @@ class Statistics:
 
     def _unsteadiness(self) -> np.ndarray:
         """From the sweep to the exposure the motion is taken to be steady. This is what that misses on each axis."""
-        moving = [frame for frame in self._objective.frames if frame.twist is not None]
+        frames, pose = self._objective.frames, self._best.pose
+        moving = [(twist, lag_s) for twist, lag_s in zip(frames.twists, frames.lags_s(heading_rad(pose))) if twist]
         if not moving:
             return np.zeros(6)
-        lags_s = np.array([frame.exposure_s(frame.sweep.heading_rad) - frame.sweep.passing_s for frame in moving])
-        rates = np.array([error_per_s(self._best.pose, frame.twist) for frame in moving if frame.twist])
+        rates = np.array([error_per_s(pose, twist) for twist, _ in moving])
+        lags_s = np.array([lag_s for _, lag_s in moving]) - self._best.value(CLOCK)
         acceleration = np.minimum(rates.std(0) / _MANOEUVRE_S, _BRISK_ACCELERATION)
-        return acceleration * np.mean((lags_s + self._best.value(CLOCK)) ** 2) / 2
+        return acceleration * np.mean(lags_s**2) / 2
 
 
 def error_per_s(T_camera_lidar: np.ndarray, twist: Twist) -> np.ndarray:
     """The error along the axes that each second of clock offset looks like."""
     return pose_error(T_camera_lidar @ twist.travel(_PROBE_S), T_camera_lidar) / _PROBE_S
+
+
+def _sums(values: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """(M, groups) of values (M, N)."""
+    return np.array([np.bincount(group, row) for row in values])
 
 
 def _floored_inverse(curvature: np.ndarray, metric: np.ndarray) -> np.ndarray:

@@ -111,6 +111,11 @@ class Term(ABC):
     def priority(self) -> np.ndarray:
         return np.abs(self.weight)
 
+    @property
+    def kind(self) -> np.ndarray:
+        """A mask that parts the samples into two sorts which come about in different ways, if there are such."""
+        return np.zeros(len(self), bool)
+
     @cached_property
     def _ranked(self) -> np.ndarray:
         return np.argsort(np.random.default_rng(0).random(len(self)) / self.priority**2)

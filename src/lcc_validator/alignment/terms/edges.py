@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Sequence
 
 import numpy as np
@@ -15,6 +15,8 @@ from lcc_validator.alignment.points import Points
 from lcc_validator.alignment.terms.base import Derivatives, Linearised, Term
 from lcc_validator.compute.backend import Array, Backend
 from lcc_validator.compute.cpu import NumpyBackend
+from lcc_validator.frames.motion import STANDING
+from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.pose import lengths, transformed
 from lcc_validator.geometry.projection import Projector
 from lcc_validator.geometry.visibility import hidden
@@ -45,8 +47,8 @@ class EdgeTerm(Term):
     @classmethod
     def prepare(cls, frames: FeatureSet, near: Hypotheses) -> EdgeTerm:
         edges = Edges.joined([frame.edges for frame in frames])
-        points = Points.of(frames, [(frame.edges.xyz, frame.edge_time_s) for frame in frames], near.pose)
-        du, dv = _crossing_in_image(edges, near)
+        points = Points.of(frames, [(frame.edges.xyz, frame.edge_time_s) for frame in frames], near)
+        du, dv = _crossing_in_image(replace(edges, xyz=points.at_exposure(near[:1])[0]), near)
         vertical, signed = np.abs(dv) > np.abs(du), edges.kind == SHADE
         sign = np.where(signed & (np.where(vertical, dv, du) < 0), -1, 1)
         # A view counts once, however long the rig stood before it.
@@ -59,6 +61,11 @@ class EdgeTerm(Term):
     @property
     def priority(self) -> np.ndarray:
         return np.abs(self.weight) * _PRIORITY_PER_LEVEL**self.finest_level
+
+    @property
+    def kind(self) -> np.ndarray:
+        """Paint against outlines."""
+        return self.plane > 1
 
     def linearised(self, model: Model, around: Hypotheses, level: int) -> Linearised:
         return _MapReader(self, level, *self.pixels_and_jacobians(model, around))
@@ -94,8 +101,8 @@ class EdgeTerm(Term):
     def unoccluded(self, hypothesis: Hypotheses) -> np.ndarray:
         frames, camera = self.points.frames, hypothesis.fitted_camera
         projector, clear = Projector(NumpyBackend(), camera), []
-        for frame, twist in zip(frames, frames.twists):
-            pose = hypothesis.pose if twist is None else hypothesis.pose @ twist.travel(-hypothesis.value(CLOCK))
+        for frame, twist, lag_s in zip(frames, frames.twists, frames.lags_s(heading_rad(hypothesis.pose))):
+            pose = hypothesis.pose @ (twist or STANDING).travel(lag_s - hypothesis.value(CLOCK))
             projection = projector.project(np.concatenate([frame.edges.xyz.T, frame.surface]), pose)
             covered = projection.source[hidden(projector.backend, camera, projection)]
             clear.append(np.ones(len(frame.edges), bool))

@@ -74,7 +74,7 @@ class StereoTerm(Term):
             range_m = lengths(xyz)
             ahead = np.flatnonzero((xyz[2] > _COS_VIEW * range_m) & (range_m > _RANGE_M[0]) & (range_m < _RANGE_M[1]))
         ahead = _at_most(ahead, _MAX_POINTS)
-        time_s = sweep_of(frame.cloud.select(ahead), frame.stamp, heading_rad(pose))[1]
+        time_s = sweep_of(frame.cloud.select(ahead), heading_rad(pose))[1]
         patches = flat_patches(xyz.take(ahead, axis=1).astype(float), time_s)
         facing = _at_most(np.flatnonzero(-patches.normal[:, 2] > _COS_FACING_ROUGHLY), _MAX_PATCHES)
         with blaming("right camera"):
@@ -89,7 +89,7 @@ class StereoTerm(Term):
             return None
         patches = [stereo.patches if stereo else Patches.none() for stereo in kept]
         measured = [(some.centre.T.astype(np.float32), some.time_s.astype(np.float32)) for some in patches]
-        points = Points.of(frames, measured, near.pose)
+        points = Points.of(frames, measured, near)
         centre = points.in_camera(near)[:, 0].T.astype(float)
         normal = np.concatenate([some.normal for some in patches]) @ near.pose[:3, :3].T
         distance_m = (normal * centre).sum(1)

@@ -1,63 +1,124 @@
-"""The findings for an offset between the clocks, proven or merely possible."""
+"""The findings for an offset between the clocks, proven or merely possible, and notes on the rest of the timing."""
 
 from __future__ import annotations
 
-from dataclasses import replace
+from typing import Iterator
 
 import numpy as np
 
 from lcc_validator.alignment.estimate import Estimate
-from lcc_validator.alignment.model import CLOCK
-from lcc_validator.alignment.model_selection import mean_twist, rules_out_offset
-from lcc_validator.geometry.pose import AXES
+from lcc_validator.alignment.model import CLOCK, COLUMN_READOUT, ROW_READOUT, SPEED_X, SPEED_Y
+from lcc_validator.alignment.model_selection import is_deskewed, mean_twist, rules_out_offset
+from lcc_validator.frames.motion import Twist
+from lcc_validator.frames.sweep import heading_rad
+from lcc_validator.geometry.pose import AXES, pose_error
+from lcc_validator.limits import LONGEST_OFFSET_S
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.result import Finding, Result
 from lcc_validator.verdict.statistics import error_per_s
 
-_LONGEST_OFFSET_S = 0.35  # As far as offsets are searched for.
+_VOUCHED_M = 0.3  # No mount is further off along the travel than this, so a larger shift casts doubt on any clock.
+_OFFSET_MARGIN = 1.2  # An offset that is worked out from an error is only as right as the speed.
+_CLEAR_TRAVEL_M_S = 2.4  # A fitted speed of so much shows which way the rig went.
+_LEVEL_COSINE = 0.7  # Between an axis and the LiDAR's vertical. Along a steeper axis no rig travels.
+_CLEAR_READOUT_S, _CLEAR_STDS = 0.005, 3  # A shutter that is quicker, or less sure, is not worth a note.
+_STANDING = "record while standing or through turns, or vouch for the stamps with clock_is_exact"
 
 
 def clock_finding(found: Estimate, settings: Settings) -> Finding:
     """For an offset that changes of speed or heading have told apart from any extrinsic."""
-    offset, remedy, details = _described(found, found.best.value(CLOCK), settings)
+    offset, remedy, details = _described(found, found.best.value(CLOCK) - found.on_time_s, settings)
     message = f"{offset.capitalize()}, and the axes are read with that corrected: {remedy}."
     return Finding("time_offset", message, "warn", details={**details, "separable": True})
 
 
-def with_steady_motion(result: Result, found: Estimate, settings: Settings) -> Result:
-    """Where an offset would explain an error just as well as the extrinsic does, say both.
-
-    It is a finding if the offset could be all that is wrong, and a note if another axis would fail anyway.
-    """
-    judged = {name: axis for name, axis in result.axes.items() if axis.status != "unjudged"}
-    if not result.alarms:
+def with_clock_as_cause(result: Result, found: Estimate, settings: Settings, *, exact_clock: bool) -> Result:
+    """Where a clock offset would explain an error just as well as the mount does, say both."""
+    error, tolerance = np.array([(axis.error, axis.tolerance) for axis in result.axes.values()]).T
+    frames, least_m = found.objective.frames, _VOUCHED_M * exact_clock
+    if 2 * frames.unmeasured > len(frames):
+        along = _may_travel_along(found) & (np.abs(error) > np.maximum(tolerance, least_m))
+        return result.with_two_causes(_with_unknown_motion(result, along, error)) if along.any() else result
+    offset_s, explained = likeliest_offset(found, result.calibration.T_camera_lidar, tolerance)
+    if not offset_s or np.linalg.norm(explained[3:]) <= least_m or rules_out_offset(found, offset_s):
         return result
-    error, tolerance = np.array([(axis.error, axis.tolerance) for axis in judged.values()]).T
-    per_s = error_per_s(found.best.pose, mean_twist(found.objective))[[name in judged for name in AXES]]
-    offset_s = float(np.linalg.lstsq((per_s / tolerance)[:, None], error / tolerance, rcond=None)[0][0])
-    before, after = np.abs(error) / tolerance, np.abs(error - offset_s * per_s) / tolerance
-    cleared = [name for name, was, now in zip(judged, before, after) if was > 1 and now < min(was / 2, 1)]
-    spoils_another = ((after > 1) & (before <= 1)).any()
-    if not cleared or spoils_another or abs(offset_s) > _LONGEST_OFFSET_S or rules_out_offset(found, offset_s):
-        return result
+    before, after = np.abs(error) / tolerance, np.abs(error - explained) / tolerance
+    names = [name for name, was, now in zip(AXES, before, after) if was > 1 and (now <= 1 or now <= 2 < was)]
     offset, remedy, details = _described(found, offset_s, settings)
-    sizes = " and ".join(f"{name} is {judged[name].size} off" for name in cleared)
+    message = f"Either {_sizes(result, names)}, or {offset} ({remedy}): at so steady a motion the two look the same, so {_STANDING}."
+    details = {**details, "separable": False, "axes": names}
+    return result.with_two_causes(Finding("time_offset", message, "warn", details=details, explains=explained))
+
+
+def likeliest_offset(found: Estimate, given: np.ndarray, tolerance: np.ndarray) -> tuple[float, np.ndarray]:
+    """The offset that leaves the fewest axes of an extrinsic out of tolerance, and the error that it explains.
+
+    It is zero unless it leaves fewer than none does: one that mends an axis and spoils another needs a second fault.
+    """
+    twist, pose = mean_twist(found.objective), found.best.pose
+    per_s, error = error_per_s(pose, twist) / tolerance, pose_error(given, pose) / tolerance
+
+    def explained(offset_s: float) -> np.ndarray:
+        return pose_error(pose @ twist.travel(offset_s), pose)
+
+    def left(offset_s: float) -> np.ndarray:
+        return error - explained(offset_s) / tolerance
+
+    def refined(offset_s: float) -> float:
+        agreeing = per_s * (np.abs(left(offset_s)) <= 2)
+        return offset_s + float(agreeing @ left(offset_s) / max(agreeing @ agreeing, 1e-12))
+
+    reachable = (np.abs(error) > 1) & (np.abs(error) < _OFFSET_MARGIN * LONGEST_OFFSET_S * np.abs(per_s))
+    offsets_s = [0.0, *map(refined, error[reachable] / per_s[reachable])]
+    best_s = min(offsets_s, key=lambda offset_s: np.count_nonzero(np.abs(left(offset_s)) > 1))
+    return best_s, explained(best_s)
+
+
+def timing_notes(result: Result, found: Estimate) -> Iterator[str]:
+    """What the data show of the sweep and the shutter."""
+    if is_deskewed(found.best):
+        yield "The clouds are already corrected for the motion, so all their points are taken to be for their stamp."
+    for readout, lines in ((ROW_READOUT, "rows"), (COLUMN_READOUT, "columns")):
+        fitted = result.evidence["fitted"].get(readout.name)
+        if fitted and abs(fitted["value"]) > max(_CLEAR_READOUT_S, _CLEAR_STDS * fitted["std"]):
+            yield f"The axes are read with a rolling shutter that takes {1000 * abs(fitted['value']):.0f} ms over the {lines}."
+
+
+def _may_travel_along(found: Estimate) -> np.ndarray:
+    """For each axis, whether it is a shift along which a rig may have gone whose motion was not measured."""
+    best = found.best
+    velocity = np.array([best.value(SPEED_X), best.value(SPEED_Y), 0.0])
+    if np.linalg.norm(velocity) > _CLEAR_TRAVEL_M_S:
+        rates = np.abs(error_per_s(best.pose, Twist(velocity, np.zeros(3))))
+        return rates > rates.max() / 2
+    upwards = np.abs(error_per_s(best.pose, Twist(np.array([0, 0, 1.0]), np.zeros(3))))
+    return (upwards < _LEVEL_COSINE) & (np.arange(6) >= 3)
+
+
+def _with_unknown_motion(result: Result, along: np.ndarray, error: np.ndarray) -> Finding:
+    names = [name for name, chosen in zip(AXES, along) if chosen]
     message = (
-        f"Either {sizes}, or {offset} ({remedy}): at so steady a motion the two look the same, so record while "
-        "standing or through turns."
+        f"Either {_sizes(result, names)}, or the rig moved between the sweep and the exposure: its motion is not known, "
+        "so record odometry, or record while standing."
     )
-    if (after > 2).any():
-        return replace(result, notes=(*result.notes, message))
-    details = {**details, "separable": False, "axes": cleared}
-    return result.with_findings(Finding("time_offset", message, "warn", details=details))
+    details = {"offset_s": None, "time_offset": None, "separable": False, "axes": names}
+    return Finding("time_offset", message, "warn", details=details, explains=error * along)
+
+
+def _sizes(result: Result, names: list[str]) -> str:
+    return " and ".join(f"{name} is {result.axes[name].size} off" for name in names)
 
 
 def _described(found: Estimate, offset_s: float, settings: Settings) -> tuple[str, str, dict[str, object]]:
-    """The offset and its remedy in words, and their figures."""
+    """An offset and its remedy in words, and their figures."""
+    frames = found.objective.frames
     exposed = f"the images are exposed {1000 * abs(offset_s):.0f} ms {'later' if offset_s > 0 else 'earlier'} than"
-    if all(frame.sweep.stamped_exposure_s is None for frame in found.objective.frames):
-        remedy = "time_offset can make up for that only with per-point times and stamps on one clock"
-        return f"{exposed} the sweep passes the camera's axis", remedy, {"offset_s": offset_s, "time_offset": None}
-    setting = settings.time_offset + offset_s
-    details: dict[str, object] = {"offset_s": offset_s, "time_offset": setting}
-    return f"{exposed} their stamps say", f"set time_offset to {setting:.3f}", details
+    by_stamps = any(frames.by_stamps) or found.on_time_s
+    exposed += " their stamps say" if by_stamps else " the sweep passes the camera's axis"
+    if all(frame.exposure_s is None for frame in frames):
+        remedy = "time_offset can make up for that only with stamps on one clock"
+        return exposed, remedy, {"offset_s": offset_s, "time_offset": None}
+    # Once an offset is set, the stamps count even where they do not now.
+    uncounted_s = 0.0 if by_stamps else frames.offset_to_stamps_s(heading_rad(found.best.pose))
+    setting = settings.time_offset + offset_s - uncounted_s
+    return exposed, f"set time_offset to {setting:.3f}", {"offset_s": offset_s, "time_offset": setting}

@@ -6,11 +6,12 @@ from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.model import CLOCK
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.findings.clock import clock_finding, with_steady_motion
+from lcc_validator.verdict.findings.clock import clock_finding, timing_notes, with_clock_as_cause
 from lcc_validator.verdict.findings.conventions import with_convention_errors
-from lcc_validator.verdict.findings.lens import with_flat_scene, with_lens_finding
+from lcc_validator.verdict.findings.lens import with_centre_as_cause, with_flat_scene, with_lens_finding
 from lcc_validator.verdict.findings.quality import quality_findings
 from lcc_validator.verdict.result import Candidate, Result
+from lcc_validator.verdict.rule import floors
 
 
 def with_findings(result: Result, candidate: Candidate, frames: FeatureSet, settings: Settings) -> Result:
@@ -21,10 +22,14 @@ def with_findings(result: Result, candidate: Candidate, frames: FeatureSet, sett
 
 
 def _with_faults(result: Result, found: Estimate, candidate: Candidate, settings: Settings) -> Result:
-    result, corrected = with_convention_errors(result, candidate)
+    result, corrected = with_convention_errors(result.with_notes(*timing_notes(result, found)), candidate)
     result = with_lens_finding(result, found, corrected)
-    if found.best.value(CLOCK):
-        return result.with_findings(clock_finding(found, settings))
-    if corrected is not candidate:
+    if CLOCK in found.free:
+        result = result.with_findings(clock_finding(found, settings))
+    if corrected is not candidate:  # The errors that are left are those of another calibration.
         return result
-    return with_steady_motion(result if result.findings else with_flat_scene(result, found), found, settings)
+    if not result.findings:
+        result = with_flat_scene(result, found)
+    if CLOCK not in found.free:
+        result = with_clock_as_cause(result, found, settings, exact_clock=candidate.exact_clock)
+    return with_centre_as_cause(result, found, floors(settings))

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from lcc_validator.alignment.estimate import Estimate
+from lcc_validator.alignment.model import CENTRE
+from lcc_validator.alignment.model_selection import centre_explains_turn
+from lcc_validator.geometry.pose import pose_error
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.lens import FisheyeLens, make_lens
 from lcc_validator.verdict.findings.quality import flat_depth_m
@@ -54,7 +58,7 @@ def with_lens_finding(result: Result, found: Estimate, candidate: Candidate) -> 
     zoom = fitted.fx / small.fx - 1
     if not found.proven:
         note = f"The axes are read with a focal length {_longer(zoom)}, which fits better; more views would tell."
-        return replace(result, notes=(*result.notes, note))
+        return result.with_notes(note)
     refitted = replace(given, camera=_like(fitted, small, given.camera), rectification=None)
     known = (mistake for mistake in mistakes(candidate, small) if mistake.camera == fitted)
     mistake = next(known, Mistake(_misfit(small, fitted), refitted, fitted))
@@ -63,6 +67,25 @@ def with_lens_finding(result: Result, found: Estimate, candidate: Candidate) -> 
     message = f"{mistake.fault}: points are misplaced by {where}, and the axes are read with the lens corrected."
     details = {"focal_change": zoom, "shift_px_by_region": [ninths[:3], ninths[3:6], ninths[6:]]}
     return result.with_findings(Finding("lens_mismatch", message, "warn", mistake.calibration, details))
+
+
+def with_centre_as_cause(result: Result, found: Estimate, floors: np.ndarray) -> Result:
+    """Where another principal point would explain an error of pitch or yaw just as well as the mount does, say both."""
+    explained = {name for finding in result.findings for name in finding.details.get("axes", ())}
+    beyond = [name for name in ("pitch", "yaw") if abs(result.axes[name].error or 0) > (result.axes[name].tolerance or 0)]
+    names, given = [name for name in beyond if name not in explained], result.calibration.T_camera_lidar
+    other = centre_explains_turn(found, given, floors) if names and CENTRE[0] not in found.free else None
+    if other is None:
+        return result
+    shift_px = [other.value(unknown) * result.calibration.camera.fx for unknown in CENTRE]
+    sizes = " and ".join(f"{name} is {result.axes[name].size} off" for name in names)
+    message = (
+        f"Either {sizes}, or the true principal point lies {_placed(shift_px)}: they differ only towards the rim of the "
+        "image, so record edges there too, or calibrate the camera again."
+    )
+    details = {"focal_change": 0.0, "centre_shift_px": shift_px, "separable": False, "axes": names}
+    explains = pose_error(other.pose, found.best.pose)
+    return result.with_two_causes(Finding("lens_mismatch", message, "warn", details=details, explains=explains))
 
 
 def with_flat_scene(result: Result, found: Estimate) -> Result:
@@ -76,7 +99,7 @@ def with_flat_scene(result: Result, found: Estimate) -> Result:
         f"Either the true focal length is {_longer(zoom)} or x is {forward.size} off, "
         f"and with everything about {depth_m:.1f} m away the two look the same."
     )
-    finding = Finding("lens_mismatch", message, "warn", details={"focal_change": zoom, "separable": False})
+    finding = Finding("lens_mismatch", message, "warn", details={"focal_change": zoom, "separable": False, "axes": ["x"]})
     axes = {**result.axes, "x": unjudged("x", forward, "at one depth it cannot be told from the focal length")}
     return replace(result, axes=axes).with_findings(finding)
 
@@ -92,11 +115,21 @@ def _shifts_px(found: Estimate, scale: float) -> tuple[list[float | None], list[
 
 
 def _misfit(given: Camera, fitted: Camera) -> str:
+    if fitted.lens == given.lens and (fitted.cx, fitted.cy) != (given.cx, given.cy):
+        return "The principal point is not that of the images (calibrate the camera again)"
+    if fitted.lens == given.lens and not math.isclose(fitted.fx / given.fx, fitted.fy / given.fy):
+        changes = _longer(fitted.fx / given.fx - 1), _longer(fitted.fy / given.fy - 1)
+        return "The true fx is {} and the true fy {} than the calibration's".format(*changes)
     if fitted.lens == given.lens:
         return f"The true focal length is {_longer(fitted.fx / given.fx - 1)} than the calibration's"
     if any(given.lens.coefficients):
         return "The calibration's distortion is not that of the images (calibrate the camera again)"
     return "The images are distorted, but the calibration lacks the terms or is for rectified images"
+
+
+def _placed(shift_px: list[float]) -> str:
+    right, down = shift_px
+    return f"{abs(right):.0f} px {'right' if right > 0 else 'left'} and {abs(down):.0f} px {'down' if down > 0 else 'up'}"
 
 
 def _longer(zoom: float) -> str:
