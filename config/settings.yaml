@@ -65,6 +65,7 @@
 ## Verdict
 #rotation_tolerance: 0.25  # Least tolerance on roll, pitch and yaw in deg (0.01 to 5.0)
 #translation_tolerance: 0.05  # Least tolerance on x, y and z in m (0.002 to 1.0)
+#clock_is_exact: "auto"  # Whether the stamps of camera and LiDAR are known to agree, so that the clock is never the cause of an error; auto takes that for KITTI and for frames without stamps (auto, true, false)
 
 ## Speed
 #backend: "auto"  # Where the arrays are computed (auto, cupy, numpy)

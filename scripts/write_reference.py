@@ -20,7 +20,7 @@ DOCS_HEAD = """# Parameters
 
 These are private parameters of `validator_node`. Set them in a copy of `config/settings.yaml` (`settings_file:=`) or,
 all but the start-up group, live in rqt_reconfigure. Those that apply to a recording are also `lcc` flags: `point_size`
-is `--point-size`.
+is `--point-size`. `clock_is_exact` takes no value there: it is `--clock-is-exact` or `--no-clock-is-exact`.
 
 In the file, numbers may be quoted or written as `3e-2`, choices may be in any case, and `$(find PKG)` and `$(env NAME)`
 are put in. A value that cannot be read stops the launch with its name; live, it is refused. One out of range is
@@ -29,7 +29,8 @@ clamped, and an unknown name is ignored, each with a line in the log. A launch a
 Tuning that `dynparam dump` or rqt_reconfigure has saved can be loaded by either of them, and serves as a
 `settings_file` too. Nudges always start at zero: `~save_calibration` is what keeps one.
 
-`reset_to_defaults` returns the Pairing and Image groups, which describe the rig, to their values at launch.
+`reset_to_defaults` returns the Pairing and Image groups and `clock_is_exact`, which describe the rig, to their values
+at launch.
 """
 
 

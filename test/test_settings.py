@@ -22,6 +22,17 @@ def test_a_senseless_change_is_refused_and_the_others_are_made(changes):
     assert len(refusals) == 1 and next(iter(changes)) in refusals[0]
 
 
+@pytest.mark.parametrize(
+    ("value", "resolved"),
+    [("auto", [False, True]), ("true", [True, True]), (True, [True, True]), (False, [False, False])],
+)
+def test_the_clock_is_vouched_for_by_the_user_or_else_by_the_source(value, resolved):
+    settings = Settings(clock_is_exact=value)
+    assert [settings.vouches_for_clock(by_default) for by_default in (False, True)] == resolved
+    assert settings.clock_is_exact == str(value).lower()
+    assert Settings().updated({"clock_is_exact": value}) == (settings, [])
+
+
 def test_generated_files_are_current():
     for path, text in runpy.run_path(str(ROOT / "scripts" / "write_reference.py"))["FILES"].items():
         assert path.read_text() == text, "run scripts/write_reference.py"
@@ -43,6 +54,7 @@ def test_the_settings_file_uncommented_gives_the_defaults():
         ("color_by: Intensity", "intensity"),
         ("monitor_mode: Off", "off"),
         ("image_is_rectified: yes", "true"),
+        ("clock_is_exact: true", "true"),
         ("enable_metrics: 0", False),
         ("image_mask: 007", "007"),
     ],

@@ -31,6 +31,8 @@ class Parameter:
     choices: tuple[str, ...] = ()
     live_only: bool = False
     """It means nothing for a recording, so it is no `lcc` flag."""
+    switch: bool = False
+    """Its choices are auto, true and false, and its flags take no value: `--name` and `--no-name`."""
 
     def read(self, value: Any) -> Any:
         """A value as it is typed in YAML, or as rosparam hands it on, in this parameter's type.
@@ -79,6 +81,11 @@ def _number(word: str, kind: type) -> float:
     if kind is int and not number.is_integer():
         raise ValueError("it must be a whole number")
     return kind(number)
+
+
+def _as_choice(value: Any) -> Any:
+    """True and False as the choices of those names, which is how a switch is stored."""
+    return str(value).lower() if isinstance(value, bool) else value
 
 
 def _setting(default: T, group: str, text: str, *limits: float, **more: Any) -> T:
@@ -174,6 +181,14 @@ class Settings:
 
     rotation_tolerance: float = _setting(0.25, "Verdict", "Least tolerance on roll, pitch and yaw in deg", 0.01, 5.0)
     translation_tolerance: float = _setting(0.05, "Verdict", "Least tolerance on x, y and z in m", 0.002, 1.0)
+    clock_is_exact: str | bool = _setting(
+        "auto",
+        "Verdict",
+        "Whether the stamps of camera and LiDAR are known to agree, so that the clock is never the cause of an error; "
+        "auto takes that for KITTI and for frames without stamps",
+        choices=("auto", "true", "false"),
+        switch=True,
+    )
 
     backend: str = _setting("auto", "Speed", "Where the arrays are computed", choices=("auto", "cupy", "numpy"))
     render_rate_hz: float = _setting(30.0, "Speed", "Most overlays a second", 1.0, 240.0, live_only=True)
@@ -181,6 +196,9 @@ class Settings:
         0.1, "Speed", "How long a projection is reused for the same cloud and pose, in s", 0.0, 10.0, live_only=True
     )
     jpeg_quality: int = _setting(85, "Speed", "Quality of the compressed overlay topic", 1, 100, live_only=True)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "clock_is_exact", _as_choice(self.clock_is_exact))
 
     @property
     def nudge(self) -> tuple[float, ...]:
@@ -191,10 +209,15 @@ class Settings:
         """Resolve `image_is_rectified` for a topic."""
         return "image_rect" in image_topic if self.image_is_rectified == "auto" else self.image_is_rectified == "true"
 
+    def vouches_for_clock(self, by_default: bool) -> bool:
+        """Resolve `clock_is_exact`, given the source's own `exact_clock`."""
+        return by_default if self.clock_is_exact == "auto" else self.clock_is_exact == "true"
+
     def updated(self, changes: Mapping[str, Any]) -> tuple[Settings, list[str]]:
         """These settings with every acceptable change made, and a sentence for each change refused."""
         refusals, taken = [], {}
-        for name, value in changes.items():
+        for name, given in changes.items():
+            value = _as_choice(given) if PARAMETERS[name].switch else given
             objection = PARAMETERS[name].objection(value)
             if objection:
                 refusals.append(f"{name} = {value!r} is refused: {objection}")

@@ -43,6 +43,14 @@ def test_a_list_as_people_save_it(tmp_path, name, text):
     ]
 
 
+def test_a_row_vouches_for_its_clock(tmp_path):
+    cells = ["yes", "TRUE", "1", "No", "false", "0", "auto", ""]
+    jobs = jobs_of(tmp_path, "recording,clock_is_exact\n" + "".join(f"a.bag,{cell}\n" for cell in cells))
+    assert [job.settings.clock_is_exact for job in jobs] == ["true"] * 3 + ["false"] * 3 + ["auto"] * 2
+    with pytest.raises(InputError, match="line 2: clock_is_exact is 'ptp'; write yes, no or auto"):
+        jobs_of(tmp_path, "recording,clock_is_exact\na.bag,ptp")
+
+
 def test_further_columns(tmp_path):
     text = "recording,image topic,start,time_offset,recorded_at,driver\na.bag,/left,2,-0.05,2024-03-31 22:15+02:00,Kim"
     (job,) = jobs_of(tmp_path, text)

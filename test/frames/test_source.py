@@ -5,6 +5,8 @@ import pytest
 
 from lcc_validator.alignment.features import extract
 from lcc_validator.errors import InputError
+from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.frames.source import FrameList
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.io.recording import open_recording
@@ -49,6 +51,14 @@ def test_recorded_odometry_comes_before_the_scans(tmp_path):
     features, _ = gathered(tmp_path / "a.bag", standing)
 
     assert features[0].twist.linear_m_s[0] == pytest.approx(2.3, abs=0.2)
+
+
+@pytest.mark.parametrize(
+    ("cloud_stamps", "exposure", "exact"), [((5, 5), None, True), ((5, 6), None, False), ((5, 5), 5.0, False)]
+)
+def test_a_lists_clock_is_exact_only_without_stamps(cloud_stamps, exposure, exact):
+    image, xyz = np.zeros((4, 4, 3), np.uint8), np.ones((4, 3), np.float32)
+    assert FrameList(Frame(image, Cloud(xyz, stamp=stamp), exposure) for stamp in cloud_stamps).exact_clock == exact
 
 
 def test_a_damaged_frame_is_skipped_and_all_damaged_is_an_error(tmp_path):

@@ -20,6 +20,9 @@ def add_settings(parser: argparse.ArgumentParser, wanted: Collection[str]) -> No
             text = f"{parameter.help} (default: {'on' if parameter.default else 'off'})"
             section.add_argument(f"--{flag}", action="store_true", default=None, help=text)
             section.add_argument(f"--no-{flag}", action="store_false", default=None, dest=name)
+        elif parameter.switch:
+            section.add_argument(f"--{flag}", action="store_const", const="true", help=text)
+            section.add_argument(f"--no-{flag}", action="store_const", const="false", dest=name)
         else:
             section.add_argument(
                 f"--{flag}", type=type(parameter.default), choices=parameter.choices or None, help=text

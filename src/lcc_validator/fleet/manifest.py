@@ -19,6 +19,7 @@ from lcc_validator.io.document import full_path
 from lcc_validator.io.lookups import globbed
 from lcc_validator.job import Job
 from lcc_validator.report.evidence import iso_time
+from lcc_validator.settings import PARAMETERS
 
 MAX_BYTES = 2_000_000
 
@@ -26,7 +27,14 @@ _HEADER_LINES, _HEADER_CHARACTERS, _MAX_MERGES = 100, 10_000, 10
 _ENTRY = "`- {robot: r1, recording: a.bag}`"
 _SELECTION = {"calibration": "calibration_file", "intrinsics": "intrinsics_file", "start": "start_s"}
 _SELECTION.update(duration="duration_s", camera="camera", image_topic="image_topic", cloud_topic="cloud_topic")
-_SETTINGS = ("time_offset", "image_mask", "image_is_rectified", "rotation_tolerance", "translation_tolerance")
+_SETTINGS = (
+    "time_offset",
+    "clock_is_exact",
+    "image_mask",
+    "image_is_rectified",
+    "rotation_tolerance",
+    "translation_tolerance",
+)
 COLUMNS = ("robot", "recording", "recorded_at", *_SELECTION, *_SETTINGS)
 _PATHS = ("calibration", "intrinsics", "image_mask")
 _NUMBERS = ("start", "duration", "time_offset", "rotation_tolerance", "translation_tolerance")
@@ -200,12 +208,21 @@ def _value(name: str, text: str, base: Path) -> Any:
         return " ".join(text.split())  # A pasted no-break space would make a second robot of it.
     if name == "recorded_at":
         return _time(text)
+    if name == "clock_is_exact":
+        return _switch(name, text)
     if name not in _NUMBERS:
         return text.lower() if name == "image_is_rectified" else text
     try:
         return float(text.replace("\N{MINUS SIGN}", "-"))
     except ValueError:
         raise InputError(f"{name} is {text!r}; write a plain number with a decimal point, such as 0.05") from None
+
+
+def _switch(name: str, text: str) -> str:
+    try:
+        return str(PARAMETERS[name].read(text))
+    except ValueError:
+        raise InputError(f"{name} is {text!r}; write yes, no or auto") from None
 
 
 def _time(text: str) -> str:

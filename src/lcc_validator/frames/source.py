@@ -40,6 +40,8 @@ class FrameSource(ABC):
 
     rectified = False
     """Whether the images are undistorted already: the argument for `Calibration.for_images`."""
+    exact_clock: bool = False
+    """Whether the clock is ruled out as the cause of an error: the argument for `Settings.vouches_for_clock`."""
 
     @abstractmethod
     def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterable[T]:
@@ -169,6 +171,8 @@ class FrameList(PairSource):
             pair = StoredPair(image, (cloud,), frame.stamp, len(frame.cloud), repeats, frame.name or str(index), index)
             self.pairs.append(replace(pair, right_image=right_image, twist=frame.twist))
             self.clouds.append(cloud)
+        one_stamp = len({cloud.stamp for cloud in self.clouds}) <= 1
+        self.exact_clock = one_stamp and all(pair.stamp is None for pair in self.pairs)
 
     def stereo(self) -> StereoRig | None:
         return self._stereo

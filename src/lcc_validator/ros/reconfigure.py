@@ -14,8 +14,8 @@ from lcc_validator.errors import InputError
 from lcc_validator.ros.parameters import clamped
 from lcc_validator.settings import PARAMETERS, RESET, Settings
 
-# These groups describe the rig rather than a taste, so a reset takes them back to their values at launch.
-_RIG_GROUPS = ("Pairing", "Image")
+# These groups and settings describe the rig rather than a taste, so a reset takes them back to their values at launch.
+_OF_THE_RIG = {"Pairing", "Image", "clock_is_exact"}
 
 
 class SettingsServer(Server):
@@ -23,7 +23,7 @@ class SettingsServer(Server):
 
     def __init__(self, settings: Settings, apply: Callable[[Settings], None]) -> None:
         self.settings, self._apply = settings, apply
-        rig = {name: getattr(settings, name) for name, item in PARAMETERS.items() if item.group in _RIG_GROUPS}
+        rig = {name: getattr(settings, name) for name, item in PARAMETERS.items() if {item.group, name} & _OF_THE_RIG}
         self._after_reset = Settings(**rig)
         # The base class starts from the parameter server, and fails on a value of the wrong type.
         for name, value in {**asdict(settings), RESET.name: False}.items():

@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from lcc_validator.errors import InputError
-from lcc_validator.io.recording import Selection, open_recording
+from lcc_validator.io.recording import Selection, open_pooled, open_recording
 from lcc_validator.io.recordings.folder import parse_times
 from lcc_validator.settings import Settings
 from support.bags import T_CAMERA_LIDAR, numbers_of, picture, write_set
@@ -27,6 +27,13 @@ def test_names_are_in_natural_order(tmp_path, names):
     recording = open_recording(write_set(tmp_path, times=False, names=names))
     assert [pair.name for pair in recording.pairs] == names and not recording.timed
     assert recording.pairs[0].stamp is None
+
+
+@pytest.mark.parametrize("timed", [[False], [True], [False, False], [False, True]])
+def test_the_clock_is_exact_only_where_no_folder_has_times(tmp_path, timed):
+    folders = [write_set(tmp_path / str(number), times=times) for number, times in enumerate(timed)]
+    with open_pooled(folders, Settings(), Selection()) as recording:
+        assert recording.exact_clock == (not any(timed))
 
 
 def test_selection_and_accumulation(tmp_path):

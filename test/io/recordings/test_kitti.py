@@ -51,6 +51,7 @@ def test_lost_sweeps_do_not_shift_the_pairs(tmp_path, seconds):
     frames = list(recording.frames())
     assert [numbers_of(frame) for frame in frames] == [(0, 0), (3, 3), (4, 4)] and recording.notes[0].endswith(": 2")
     assert np.allclose([frame.stamp - frame.cloud.stamp for frame in frames], 0.01, atol=1e-6)
+    assert recording.exact_clock
 
 
 def test_an_extract_drive_pairs_by_stamp(tmp_path):

@@ -35,6 +35,7 @@ class Folder(FileSeries):
         self.image_topic, self.cloud_topic = "images", "clouds"
         self.rectified = settings.images_rectified(self.image_topic)
         self.timed = bool(present(path, "times.txt"))
+        self.exact_clock = not self.timed
         self._index(self._entries(), settings)
 
     def stereo(self) -> tuple[Camera, np.ndarray] | None:

@@ -32,6 +32,8 @@ _SWEEP_S = 0.1036
 class _Kitti(FileSeries):
     """What the two layouts share. Their images are rectified, except in an `_extract` drive."""
 
+    exact_clock = True  # The sweep triggers the cameras.
+
     def __init__(self, path: Path, settings: Settings, selection: Selection, calibration_folder: Path) -> None:
         super().__init__(path, selection)
         self._calibration_folder = calibration_folder

@@ -25,6 +25,7 @@ class Pool(Recording):
         self.image_topic, self.cloud_topic, self.rectified = first.image_topic, first.cloud_topic, first.rectified
         self.time_offset_s = first.time_offset_s
         self.timed = any(part.timed for part in parts)
+        self.exact_clock = all(part.exact_clock for part in parts)
         self.notes.append(f"pooled with {', '.join(str(part.path) for part in parts[1:])}")
         for number, part in enumerate(parts, 1):
             if part.rectified != first.rectified:
