@@ -22,7 +22,7 @@ def test_what_is_saved_is_what_is_shown(tmp_path):
     assert saved(rig) == ("unchanged", loaded)
 
     refined = perturbed(loaded, [1, 0, 0, 0, 0, 0])
-    rig.save_refined(refined)
+    rig.save_refined(replace(rig.view.calibration, T_camera_lidar=refined))
     assert saved(rig) == ("refined", refined) and np.array_equal(rig.view.nudged.T_camera_lidar, loaded)
 
     rig.configure(replace(rig.settings, nudge_yaw=2.0))

@@ -5,15 +5,18 @@ import math
 import queue
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
 from lcc_validator.child_process import ChildDied
 from lcc_validator.errors import InputError
+from lcc_validator.io.calibration_file import read_calibration, write_calibration
 from lcc_validator.live import supervision
 from lcc_validator.live.bag_verdict import bag_verdict
+from lcc_validator.verdict.refinement import Refinement
 from support.hosts import FakeInputs, rig_and_host
-from support.results import result
+from support.results import BLANK, result
 from support.scenes import frame
 
 
@@ -25,8 +28,13 @@ class FakeSolver:
     def __init__(self):
         self.report = {**result().to_json(), "window": {"frames": 5, "span_s": 1.0}, "waiting_for": ""}
         self.while_checking = lambda: None
+        self.refined = lambda calibration: Refinement(result(), "it is right", calibration)
 
     def call(self, method, *arguments):
+        if method == "reset":
+            self.calibration = arguments[0]
+        if method == "refine":
+            return self.refined(self.calibration)
         if method == "check":
             self.while_checking()
         return {"add": (dict(self.report), 0.0), "check": dict(self.report)}.get(method)
@@ -121,6 +129,35 @@ def test_a_dead_solver_is_replaced_and_its_verdict_withdrawn(node):
     node.solver = FakeSolver()
     assert node.monitor.check() == "pass"
     assert [report["verdict"] for report in node.verdicts()] == ["inconclusive", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("in_file_s", "setting_s", "fitted_s", "saved_s"),
+    [
+        (0.0, 0.0, 0.04, 0.04),
+        (0.01, 0.02, 0.04, 0.04),
+        (0.01, 0.02, 0.01, 0.01),
+        (0.01, 0.01, 0.0, 0.0),
+        (0.01, 0.02, None, 0.02),
+        (0.0, 0.02, None, 0.0),
+    ],
+)
+def test_refine_saves_a_fitted_offset_and_its_doubts(node, in_file_s, setting_s, fitted_s, saved_s):
+    def refined(given):
+        new = given if fitted_s is None else replace(given, time_offset_s=fitted_s)
+        return Refinement(result(), "it is right", new, doubts=("x or the clock", "yaw or the lens"))
+
+    write_calibration(node.host.parameter("calibration_file"), replace(BLANK.calibration, time_offset_s=in_file_s))
+    node.rig.reload()
+    node.configure(time_offset=setting_s)
+    node.solver.refined = refined
+
+    refined_file, _, said = node.monitor.refine().partition(": ")
+
+    assert said.endswith("; x or the clock; yaw or the lens")
+    for file in (refined_file, node.rig.save()):  # The second is saved during the preview.
+        assert read_calibration(file).time_offset_s == saved_s
+        assert "# Doubt: x or the clock\n# Doubt: yaw or the lens\n" in Path(file).read_text()
 
 
 def test_a_frozen_sensor_ends_the_pass_until_it_recovers(node):

@@ -50,7 +50,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--frames", type=int, metavar="N", default=MAX_FRAMES, help="use at most N frames (default: %(default)s)")
     add_force(parser)
     add_data_arguments(parser, several=True, settings=("Verdict", "backend"))
-    parser.epilog = "exit codes: 0 written, 2 bad input, 3 written but the lens or clock is at fault, 4 nothing written"
+    parser.epilog = (
+        "exit codes: 0 written, 2 bad input, 3 written but with a doubt or a lens or clock fault, 4 nothing written"
+    )
 
 
 def run(args: argparse.Namespace) -> int:
@@ -121,7 +123,8 @@ def _refine(
             refinement = pipeline.refine(recording, given, options, guessed=guessed)
         outputs.protect(recording.files)
         if refinement.calibration is not None:
-            outputs.write(output, _CALIBRATION_SEAL.on(calibration_text(refinement.calibration).encode()))
+            text = calibration_text(refinement.calibration, doubts=refinement.doubts)
+            outputs.write(output, _CALIBRATION_SEAL.on(text.encode()))
             outputs.discard(_picture_beside(output), _PICTURE_SEAL.kind)
         if refinement.changed:
             outputs.write(_picture_beside(output), _PICTURE_SEAL.on(_picture(recording, refinement)))
@@ -134,10 +137,11 @@ def _concluded(refinement: Refinement, output: Path) -> int:
     if refinement.calibration is None:
         print(f"wrote no calibration{_earlier_one(output)}")
         return EXIT_CODES["inconclusive"]
-    print(f"wrote {output}")
+    doubts = len(refinement.doubts)
+    print(f"wrote {output}" + (f", with {doubts} doubt{'s' * (doubts != 1)} at its top" if doubts else ""))
     if refinement.changed:
         print(f"wrote {_picture_beside(output)}")
-    return EXIT_CODES["warn"] if refinement.needs_more else 0
+    return EXIT_CODES["warn"] if refinement.needs_more or refinement.doubts else 0
 
 
 def _earlier_one(output: Path) -> str:

@@ -100,10 +100,11 @@ def rotation(value: Any, name: str) -> np.ndarray:
         return as_rigid(rigid(written, (0, 0, 0)))[:3, :3]
 
 
-def calibration_text(calibration: Calibration, comments: Iterable[str] = ()) -> str:
+def calibration_text(calibration: Calibration, comments: Iterable[str] = (), doubts: Iterable[str] = ()) -> str:
     """The file's content. cv2.FileStorage is not used because its layout and header change with its version."""
     camera, rectification = calibration.camera, calibration.rectification
     lines = ["%YAML:1.0", "---", *map(comment_text, comments)]
+    lines += [comment_text(f"Doubt: {doubt}") for doubt in doubts]
     lines += [f"distortion_model: {camera.lens.model}", *_size_lines("image", camera)]
     lines.append(_matrix_text("K_0", camera.K))
     # A column, because the C++ validator that shares this format takes a row for no distortion at all.

@@ -7,11 +7,13 @@ import threading
 import time
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.pairing import Pair
+from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.calibrations.assembly import NotPublished
 from lcc_validator.io.calibrations.loader import time_offset_of
 from lcc_validator.io.calibrations.records import Loaded, time_offset_note
@@ -31,6 +33,14 @@ _RECTIFICATION_RETRIES = 10
 _PARAMETER_FOR_FLAG = {"--calibration": "calibration_file", "--intrinsics": "intrinsics_file", "--camera": "camera"}
 
 
+class _Preview(NamedTuple):
+    """The result of a refinement, which the overlay shows until this reading of `time.monotonic`."""
+
+    view: View
+    doubts: Sequence[str]
+    until: float
+
+
 class Rig:
     """Holds the current `View`. A change that fails raises `InputError` and leaves everything as it was."""
 
@@ -45,7 +55,7 @@ class Rig:
         self.saver = Saver(published, host)
         self._lock = threading.RLock()
         self._loaded: Loaded | None = None
-        self._preview: tuple[View, float] | None = None
+        self._preview: _Preview | None = None
         self._retried_at, self._retries_left, self._waiting_for = 0.0, _RECTIFICATION_RETRIES, ""
         try:
             self.reload()
@@ -102,41 +112,51 @@ class Rig:
     def save(self) -> str:
         """Write what the overlay shows to a new file, and return its path."""
         with self._lock:
-            preview, view, loaded = self.previewed, self.view, self._loaded
+            preview, view, loaded = self._current_preview(), self.view, self._loaded
         if view is None or loaded is None:
             raise InputError("there is no calibration yet")
         if preview:
-            return self._saved(preview, loaded, "refined")
+            return self._save_preview(preview.view, preview.doubts, loaded)
         nudge = describe_nudge(view.settings)
-        return self._saved(view, loaded, "nudged" if nudge else "unchanged", nudge)
+        stored = self._as_stored(as_judged(view), view.settings, loaded)
+        return str(self.saver.save(stored, loaded, "nudged" if nudge else "unchanged", nudge))
 
-    def save_refined(self, T_camera_lidar: np.ndarray) -> str:
-        """Save another extrinsic, and have the overlay drawn with it for a while, or until anything is changed."""
+    def save_refined(self, new: Calibration, doubts: Sequence[str] = ()) -> str:
+        """Save another extrinsic and time offset, and preview that extrinsic for a while or until anything changes."""
         with self._lock:
             view, loaded = self.view, self._loaded
         assert view is not None and loaded is not None
-        calibration = replace(view.calibration, T_camera_lidar=T_camera_lidar)
+        calibration = replace(view.calibration, T_camera_lidar=new.T_camera_lidar, time_offset_s=new.time_offset_s)
         refined = replace(view, calibration=calibration, settings=replace(view.settings, **NO_NUDGE))
-        path = self._saved(refined, loaded, "refined")
+        path = self._save_preview(refined, doubts, loaded)
         with self._lock:
             if self.view is view:
-                self._preview = refined, time.monotonic() + view.settings.refine_preview_sec
+                self._preview = _Preview(refined, doubts, time.monotonic() + view.settings.refine_preview_sec)
         return path
 
     @property
     def previewed(self) -> View | None:
-        preview = self._preview
-        return preview[0] if preview and time.monotonic() < preview[1] else None
+        preview = self._current_preview()
+        return preview.view if preview else None
 
     @property
     def rectified(self) -> bool:
         return self.settings.images_rectified(self._published.camera.topic)
 
-    def _saved(self, view: View, loaded: Loaded, how: str, detail: str = "") -> str:
+    def _current_preview(self) -> _Preview | None:
+        preview = self._preview
+        return preview if preview and time.monotonic() < preview.until else None
+
+    def _save_preview(self, view: View, doubts: Sequence[str], loaded: Loaded) -> str:
         """Call it without the lock, for which the overlay would wait on a slow disk."""
-        rectified = view.settings.images_rectified(self._published.camera.topic)
-        stored = loaded.calibration.with_extrinsic(view.nudged.T_camera_lidar, rectified=rectified)
-        return str(self.saver.save(stored.under_time_offset(view.settings.time_offset), loaded, how, detail))
+        stored = self._as_stored(view.calibration, view.settings, loaded)
+        return str(self.saver.save(stored, loaded, "refined", doubts=doubts))
+
+    def _as_stored(self, for_images: Calibration, settings: Settings, loaded: Loaded) -> Calibration:
+        """The loaded calibration, with the extrinsic and the time offset of one for the images as they are."""
+        rectified = settings.images_rectified(self._published.camera.topic)
+        stored = loaded.calibration.with_extrinsic(for_images.T_camera_lidar, rectified=rectified)
+        return replace(stored, time_offset_s=for_images.time_offset_s)
 
     def _sources(self) -> list[str]:
         return [self._host.parameter(name) for name in ("calibration_file", "intrinsics_file", "camera")]
@@ -170,6 +190,11 @@ class Rig:
         lens = self._loaded.calibration.camera.lens
         how = "rectified: no distortion is applied" if self.rectified else f"raw: {lens.model}"
         self._host.info(f"{self._loaded.origin}; images on {self._published.camera.topic} are taken as {how}")
+
+
+def as_judged(view: View) -> Calibration:
+    """The view's calibration with the sliders applied, and under the time offset that is in use."""
+    return view.nudged.under_time_offset(view.settings.time_offset)
 
 
 def _mask_of(settings: Settings) -> np.ndarray | None:

@@ -6,6 +6,7 @@ import re
 import threading
 from datetime import datetime
 from pathlib import Path
+from typing import Sequence
 
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.calibration_file import calibration_text
@@ -32,7 +33,9 @@ class Saver:
         self._sensors, self._host = sensors, host
         self._writing = threading.Lock()
 
-    def save(self, calibration: Calibration, loaded: Loaded, how: str, detail: str = "") -> Path:
+    def save(
+        self, calibration: Calibration, loaded: Loaded, how: str, detail: str = "", doubts: Sequence[str] = ()
+    ) -> Path:
         """Write a calibration that was made from the loaded one, in a way that `how` names."""
         camera, lidar, now = self._sensors.camera, self._sensors.lidar, datetime.now().astimezone()
         source = full_path(next(iter(loaded.files), "calibration"))
@@ -47,7 +50,7 @@ class Saver:
             f"Made from {loaded.origin}.",
         ]
         with self._writing:
-            write_file(target, calibration_text(calibration, comments).encode(), UNMARKED)
+            write_file(target, calibration_text(calibration, comments, doubts).encode(), UNMARKED)
         return target
 
     def close(self) -> None:

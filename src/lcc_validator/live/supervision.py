@@ -14,7 +14,7 @@ from lcc_validator.frames.scans import fills_in
 from lcc_validator.io.json_text import json_text
 from lcc_validator.live.host import Host, Inputs
 from lcc_validator.live.monitor import Monitor
-from lcc_validator.live.rig import Rig
+from lcc_validator.live.rig import Rig, as_judged
 from lcc_validator.live.solver_process import start_solver
 from lcc_validator.live.throttle import CpuBudget
 from lcc_validator.live.verdict_text import refinement_summary, summary
@@ -121,12 +121,12 @@ class LiveMonitor:
         """Refine on the window, save the result as a new file, show it for a while, and say what came of it."""
         with self._turn:
             refinement: Refinement = self._ask("refine")
-            view, new = self._rig.view, refinement.for_images
+            view, new = self._rig.view, refinement.calibration
             if view is None or self._subject_of(view) != self._subject:
                 raise InputError(_CHANGED_MEANWHILE)
         if new is None or new.camera != view.calibration.camera:
             raise InputError(f"nothing is saved: {refinement_summary(refinement)}")
-        return f"{self._rig.save_refined(new.T_camera_lidar)}: {refinement_summary(refinement)}"
+        return f"{self._rig.save_refined(new, refinement.doubts)}: {refinement_summary(refinement)}"
 
     def _ask(self, method: str) -> Any:
         """A `Solver` method's result for the window as it stands."""
@@ -176,7 +176,7 @@ class LiveMonitor:
                 self._stop_solver()
                 return
             self._solver = self._solver or start_solver()
-            self._solver.call("reset", view.nudged, view.settings, view.mask)
+            self._solver.call("reset", as_judged(view), view.settings, view.mask)
         elif view is not before and self._solver is not None:
             self._solver.call("configure", view.settings)
 

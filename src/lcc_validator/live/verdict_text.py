@@ -36,7 +36,8 @@ def refinement_summary(refinement: Refinement) -> str:
     else:
         kept = f", with {', '.join(refinement.kept)} kept as given" if refinement.kept else ""
         parts = [("unchanged, as " if new and not refinement.changed else "") + refinement.reason + kept]
-    return "; ".join(parts + [finding.message for finding in before.findings])
+    remarks = [*(finding.message for finding in before.findings), *refinement.doubts]
+    return "; ".join([*parts, *dict.fromkeys(remarks)])
 
 
 def verdict_lines(report: dict[str, Any] | None) -> list[Line]:

@@ -44,6 +44,8 @@ class Refinement:
     """The given calibration, if it describes raw images while these are rectified."""
     guessed: bool = True
     """False where no extrinsic was given, so that `before` is about a stand-in."""
+    doubts: tuple[str, ...] = ()
+    """A sentence for each thing that the data leave open. They are written into the calibration's file."""
 
     @property
     def calibration(self) -> Calibration | None:
@@ -67,6 +69,7 @@ class Refinement:
             "changed": self.changed,
             "reason": self.reason,
             "kept": list(self.kept),
+            "doubts": list(self.doubts),
             "T_camera_lidar": None if self.calibration is None else self.calibration.T_camera_lidar.tolist(),
             "before": self.before.to_json() if self.guessed else None,
             "after": {name: asdict(axis) for name, axis in self.after.items()},
