@@ -7,6 +7,7 @@
 #image_topic: "/camera/image_raw"  # The camera topic
 #cloud_topic: "/cloudpoints"  # The LiDAR topic
 #camera_info_topic: ""  # The CameraInfo topic; the one beside image_topic if empty
+#odometry_topic: ""  # The motion for the monitor: an Odometry topic, tf, or none. If empty, the only Odometry topic, else tf
 #fused_topic: "validator/fused_image"  # Where the overlay is published
 #info_topic: "validator/validation_info"  # Where the cues are published
 #colored_cloud_topic: "validator/colored_cloud"  # Where the coloured cloud is published

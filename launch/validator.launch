@@ -5,6 +5,7 @@
   <arg name="intrinsics_file" default="" doc="The camera, where the calibration file has none"/>
   <arg name="image_topic" default="" doc="The camera topic"/>
   <arg name="cloud_topic" default="" doc="The LiDAR topic"/>
+  <arg name="odometry_topic" default="" doc="An Odometry topic, tf, or none"/>
   <arg name="sync_mode" default="" doc="approximate, latest or latest_pair"/>
   <arg name="backend" default="" doc="auto, cupy or numpy"/>
   <arg name="settings_file" default="$(find lcc_validator)/config/settings.yaml" doc="Any of the node's parameters, or a dump of its tuning"/>
@@ -21,6 +22,7 @@
     <param name="intrinsics_file" type="str" value="$(arg intrinsics_file)" if="$(eval intrinsics_file != '')"/>
     <param name="image_topic" value="$(arg image_topic)" if="$(eval image_topic != '')"/>
     <param name="cloud_topic" value="$(arg cloud_topic)" if="$(eval cloud_topic != '')"/>
+    <param name="odometry_topic" type="str" value="$(arg odometry_topic)" if="$(eval odometry_topic != '')"/>
     <param name="sync_mode" value="$(arg sync_mode)" if="$(eval sync_mode != '')"/>
     <param name="backend" value="$(arg backend)" if="$(eval backend != '')"/>
   </node>

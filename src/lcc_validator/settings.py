@@ -244,6 +244,12 @@ _STARTUP = (
     Parameter("image_topic", "/camera/image_raw", "Start-up", "The camera topic"),
     Parameter("cloud_topic", "/cloudpoints", "Start-up", "The LiDAR topic"),
     Parameter("camera_info_topic", "", "Start-up", "The CameraInfo topic; the one beside image_topic if empty"),
+    Parameter(
+        "odometry_topic",
+        "",
+        "Start-up",
+        "The motion for the monitor: an Odometry topic, tf, or none. If empty, the only Odometry topic, else tf",
+    ),
     Parameter("fused_topic", "validator/fused_image", "Start-up", "Where the overlay is published"),
     Parameter("info_topic", "validator/validation_info", "Start-up", "Where the cues are published"),
     Parameter("colored_cloud_topic", "validator/colored_cloud", "Start-up", "Where the coloured cloud is published"),

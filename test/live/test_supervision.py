@@ -14,6 +14,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.io.calibration_file import read_calibration, write_calibration
 from lcc_validator.live import supervision
 from lcc_validator.live.bag_verdict import bag_verdict
+from lcc_validator.live.odometry import Motion
 from lcc_validator.verdict.refinement import Refinement
 from support.hosts import FakeInputs, rig_and_host
 from support.results import BLANK, result
@@ -28,11 +29,17 @@ class FakeSolver:
     def __init__(self):
         self.report = {**result().to_json(), "window": {"frames": 5, "span_s": 1.0}, "waiting_for": ""}
         self.while_checking = lambda: None
+        self.news, self.motions = [], [Motion(None, "the scans")]
         self.refined = lambda calibration: Refinement(result(), "it is right", calibration)
 
     def call(self, method, *arguments):
         if method == "reset":
             self.calibration = arguments[0]
+        if method == "motion":
+            self.news.append(arguments[0])
+            return self.motions.pop(0) if len(self.motions) > 1 else self.motions[0]
+        if method == "add":
+            self.trajectory = arguments[-1]
         if method == "refine":
             return self.refined(self.calibration)
         if method == "check":
@@ -158,6 +165,32 @@ def test_refine_saves_a_fitted_offset_and_its_doubts(node, in_file_s, setting_s,
     for file in (refined_file, node.rig.save()):  # The second is saved during the preview.
         assert read_calibration(file).time_offset_s == saved_s
         assert "# Doubt: x or the clock\n# Doubt: yaw or the lens\n" in Path(file).read_text()
+
+
+def test_a_frame_waits_for_poses_that_lag(node):
+    node.solver.motions = [Motion(None, "the scans", late=True), Motion("poses", "/odom")]
+    with node.monitor:
+        node.next_verdict()
+    assert (node.solver.trajectory, node.monitor.motion_origin) == ("poses", "/odom")
+
+
+def test_a_frame_does_not_wait_for_good(node):
+    node.solver.motions = [Motion(None, "the scans", late=True)]
+    with node.monitor:
+        node.next_verdict()
+    assert (node.solver.trajectory, node.monitor.motion_origin) == (None, "the scans")
+
+
+@pytest.mark.parametrize(("stamp", "void"), [(1000.1, False), (500.0, True)])
+def test_poses_are_void_once_the_clock_goes_back(node, stamp, void):
+    with node.monitor:
+        node.next_verdict()
+        time.sleep(0.05)  # An offer is lost while the frame before is being fed.
+        for pair in node.inputs.send(stamp, time.monotonic() + 1, frame([[0, 0, 5]])):
+            node.monitor.offer(pair)
+        while node.next_verdict()["verdict"] != "pass":
+            pass
+    assert node.solver.news[-1].afresh == void
 
 
 def test_a_frozen_sensor_ends_the_pass_until_it_recovers(node):

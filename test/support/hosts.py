@@ -18,6 +18,7 @@ class FakeHost:
 
     def __init__(self, **parameters):
         self.parameters, self.topics, self.warnings = parameters, [], []
+        self.receivers = {}
 
     def debug(self, text):
         pass
@@ -35,6 +36,10 @@ class FakeHost:
 
     def published_topics(self):
         return self.topics
+
+    def subscribe(self, topic, receive):
+        self.receivers[topic] = receive
+        return lambda: self.receivers.pop(topic)
 
 
 class FakeInputs:

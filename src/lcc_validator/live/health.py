@@ -123,14 +123,15 @@ class Health:
             return Status("overlay", problems[0].level, " | ".join(problem.text for problem in problems), values)
         return Status("overlay", Level.OK, "running" if self._pairs else "starting", values)
 
-    def verdict_status(self, report: dict[str, Any], idle_s: float, now: float) -> Status:
+    def verdict_status(self, report: dict[str, Any], idle_s: float, now: float, motion_origin: str = "") -> Status:
         """The monitor's report, whose newest frame is `idle_s` old. A pass is only OK while frames keep coming."""
         level = _VERDICT_LEVELS[report["verdict"]]
         fresh = self._showing(now) and idle_s < _IDLE_S
         if level == Level.OK and not fresh:
             level = Level.STALE
         readings = {name: reading(axis) for name, axis in report["axes"].items()}
-        return Status("calibration", level, summary(report), {"verdict": report["verdict"], **readings})
+        values = {"verdict": report["verdict"], **readings, "motion": motion_origin}
+        return Status("calibration", level, summary(report), values)
 
     def _showing(self, now: float) -> bool:
         return now - self._shown_at < _PATIENCE_S

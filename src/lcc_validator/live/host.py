@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from abc import abstractmethod
-from typing import Protocol
+from typing import Callable, Protocol
 
 from lcc_validator.frames.pairing import Pairer
 from lcc_validator.io.calibrations.assembly import PublishedRig
@@ -33,6 +33,9 @@ class Host(Protocol):
 
     def published_topics(self) -> list[tuple[str, str]]:
         """The name and the message type of each topic that has a publisher."""
+
+    def subscribe(self, topic: str, receive: Callable[[str, bytes], None]) -> Callable[[], None]:
+        """Have each message's type and bytes handed over, on any thread, until the function returned is called."""
 
 
 class Inputs(Protocol):

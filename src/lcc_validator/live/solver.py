@@ -6,11 +6,14 @@ from typing import Any
 
 import numpy as np
 
+from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.pairing import Message
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.frames.scans import Scans
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.live.monitor import Monitor
+from lcc_validator.live.odometry import Motion, Odometry
+from lcc_validator.live.pose_inbox import PoseNews
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.refinement import Refinement
 
@@ -18,17 +21,30 @@ from lcc_validator.verdict.refinement import Refinement
 class Solver:
     """What the process can be asked to do."""
 
+    def __init__(self) -> None:
+        self._odometry = Odometry()
+
     def reset(self, calibration: Calibration, settings: Settings, mask: np.ndarray | None) -> None:
         self._monitor = Monitor(calibration, settings, mask)
 
     def configure(self, settings: Settings) -> None:
         self._monitor.settings = settings
 
+    def motion(self, news: PoseNews, lidar_frame: str, stamp: float) -> Motion:
+        """The recorded poses around a cloud. They are parsed here, where that cannot slow the overlay."""
+        return self._odometry.around(news, lidar_frame, stamp)
+
     def add(
-        self, image: np.ndarray, stamp: float | None, clouds: list[Cloud], index: int, time_s: float
+        self,
+        image: np.ndarray,
+        stamp: float | None,
+        clouds: list[Cloud],
+        index: int,
+        time_s: float,
+        trajectory: Trajectory | None = None,
     ) -> tuple[dict[str, Any] | None, float]:
         """For an image whose cloud is `clouds[index]`: a report if one is due, and the time until the next frame."""
-        scans = Scans([Message.of(cloud, cloud.stamp) for cloud in clouds])
+        scans = Scans([Message.of(cloud, cloud.stamp) for cloud in clouds], [trajectory] * len(clouds))
         frame = scans.completed(Frame(image, clouds[index], stamp), index)
         return self._monitor.add(frame, time_s), self._monitor.frame_period_s
 

@@ -14,6 +14,8 @@ from lcc_validator.frames.scans import fills_in
 from lcc_validator.io.json_text import json_text
 from lcc_validator.live.host import Host, Inputs
 from lcc_validator.live.monitor import Monitor
+from lcc_validator.live.odometry import MAX_LAG_S, Motion
+from lcc_validator.live.pose_inbox import PoseInbox
 from lcc_validator.live.rig import Rig, as_judged
 from lcc_validator.live.solver_process import start_solver
 from lcc_validator.live.throttle import CpuBudget
@@ -30,6 +32,7 @@ _RESTART_S = 0.5
 _CHANGED_MEANWHILE = "the calibration or the clock changed meanwhile; try again"
 # The share of a core that the solver gets, and the CPU seconds that it may run ahead of that after a bump.
 _CPU_SHARE, _CPU_BURST_S = 0.45, 2.0
+_NO_FRAME_YET = "not known before the first frame"
 
 
 class _Subject(NamedTuple):
@@ -50,6 +53,9 @@ class LiveMonitor:
         """`send` publishes a verdict, which it is given as JSON."""
         self._rig, self._inputs, self._host, self._send = rig, inputs, host, send
         self._thread = threading.Thread(target=self._run, name="monitor", daemon=True)
+        self._poses = PoseInbox(host)
+        self.motion_origin = _NO_FRAME_YET
+        """Where the newest frame's motion came from, in words."""
         self._turn = threading.RLock()  # at the solver
         self._telling = threading.RLock()  # of the verdict
         self._solver: ChildProcess | None = None
@@ -70,6 +76,7 @@ class LiveMonitor:
 
     def __enter__(self) -> LiveMonitor:
         self._thread.start()
+        threading.Thread(target=self._listen, name="poses", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -158,6 +165,15 @@ class LiveMonitor:
             if offered:
                 self._offered.clear()
 
+    def _listen(self) -> None:
+        """Subscribe to tf and odometry while the monitor is on. A slow master holds up only this thread."""
+        while not self._ending():
+            try:
+                self._poses.listen(self._rig.settings.monitor_mode != "off", time.monotonic())
+            except Exception as error:  # The master is away or half-way through an answer.
+                self._host.debug(f"odometry is not looked for this time: {error}")
+            time.sleep(_POLL_S)
+
     def _ending(self) -> bool:
         return self._closed or self._host.shutting_down
 
@@ -170,7 +186,10 @@ class LiveMonitor:
             self._leaps += 1
         subject, before, self._view = self._subject_of(view), self._view, view
         if subject != self._subject:
+            if self._subject is None or subject.clock_jumps != self._subject.clock_jumps:
+                self._poses.clear()
             self._subject, self._fills_in, self._fed_at = subject, None, None
+            self.motion_origin = _NO_FRAME_YET
             self._withdraw(view, subject)
             if not subject.enabled:
                 self._stop_solver()
@@ -183,12 +202,22 @@ class LiveMonitor:
     def _feed(self, solver: ChildProcess, pair: Pair) -> None:
         cpu_before_s, arrival = solver.cpu_s, pair.image.arrival
         clouds, index = self._clouds_around(pair)
-        report, period_s = solver.call("add", pair.image.decode(), pair.stamp, clouds, index, arrival)
+        trajectory, self.motion_origin, _ = self._motion_of(solver, clouds[index])
+        report, period_s = solver.call("add", pair.image.decode(), pair.stamp, clouds, index, arrival, trajectory)
         self._fed_at = now = time.monotonic()
         affordable_at = self._budget.spend(solver.cpu_s - cpu_before_s, now)
         self._due_at = max(arrival + period_s, affordable_at)
         if report is not None:
             self._publish(report, self._subject)
+
+    def _motion_of(self, solver: ChildProcess, cloud: Cloud) -> Motion:
+        """Hand over what has come of tf and odometry, and wait a little for poses that lag behind the cloud."""
+        stamp, give_up_at = cloud.middle_stamp, time.monotonic() + MAX_LAG_S
+        while True:
+            motion: Motion = solver.call("motion", self._poses.take(), cloud.frame_id, stamp)
+            if not motion.late or time.monotonic() >= give_up_at:
+                return motion
+            time.sleep(_POLL_S)
 
     def _clouds_around(self, pair: Pair) -> tuple[list[Cloud], int]:
         """The neighbours show the motion. A LiDAR that looks somewhere new in each scan brings all it has."""

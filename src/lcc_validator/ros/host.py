@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Callable
+
 import rospy
 
 from lcc_validator.ros.parameters import FILE_TIME_OFFSET
@@ -35,3 +37,9 @@ class RosHost:
 
     def published_topics(self) -> list[tuple[str, str]]:
         return rospy.get_published_topics()
+
+    def subscribe(self, topic: str, receive: Callable[[str, bytes], None]) -> Callable[[], None]:
+        subscriber = rospy.Subscriber(
+            topic, rospy.AnyMsg, lambda raw: receive(raw._connection_header["type"], raw._buff)
+        )
+        return subscriber.unregister

@@ -61,7 +61,8 @@ class ValidatorNode:
         now = time.monotonic()
         statuses = [self._health.overlay_status(self._inputs, self._throttle.dropped, now)]
         if (report := self._monitor.report()) is not None:
-            statuses.append(self._health.verdict_status(report, self._monitor.idle_s(), now))
+            idle_s, motion_origin = self._monitor.idle_s(), self._monitor.motion_origin
+            statuses.append(self._health.verdict_status(report, idle_s, now, motion_origin))
         return statuses
 
     def _configure(self, settings: Settings) -> None:

@@ -9,11 +9,11 @@ from typing import Any
 
 import rospy
 from sensor_msgs.msg import CameraInfo
-from tf2_msgs.msg import TFMessage
 
 from lcc_validator.errors import InputError
 from lcc_validator.io.calibrations.assembly import Sensor, camera_info_topics
 from lcc_validator.io.calibrations.tf_tree import TfTree
+from lcc_validator.io.ros1_poses import tf_samples
 from lcc_validator.live.host import RunningRig
 
 # A link on /tf has to be watched for a while before it can count as fixed.
@@ -41,9 +41,10 @@ class LiveRig(RunningRig):
         return next((self._infos.get(topic) for topic in topics if topic in published), None)
 
     def tree(self, *, moving: bool) -> TfTree:
-        self._subscribe("/tf_static", TFMessage, self._add_static)
+        # rospy gives all subscribers of a topic the type that the first asked for, and the monitor takes tf as bytes.
+        self._subscribe("/tf_static", rospy.AnyMsg, self._add_static)
         if moving:
-            self._subscribe("/tf", TFMessage, self._add_moving)
+            self._subscribe("/tf", rospy.AnyMsg, self._add_moving)
         with self._lock:
             if moving and self._moving_since and time.monotonic() - self._moving_since < _WATCH_S:
                 raise InputError("watching /tf for the transform")
@@ -62,12 +63,14 @@ class LiveRig(RunningRig):
         if topic not in self._subscribers:
             self._subscribers[topic] = rospy.Subscriber(topic, kind, callback)
 
-    def _add_static(self, message: TFMessage) -> None:
+    def _add_static(self, raw: rospy.AnyMsg) -> None:
         with self._lock:
-            self._static.add(message, static=True)
-            self._all.add(message, static=True)
+            for sample in tf_samples(raw._buff):
+                self._static.add_sample(sample, static=True)
+                self._all.add_sample(sample, static=True)
 
-    def _add_moving(self, message: TFMessage) -> None:
+    def _add_moving(self, raw: rospy.AnyMsg) -> None:
         with self._lock:
             self._moving_since = self._moving_since or time.monotonic()
-            self._all.add(message, static=False)
+            for sample in tf_samples(raw._buff):
+                self._all.add_sample(sample, static=False)

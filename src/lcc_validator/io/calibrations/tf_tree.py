@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from typing import Any, Tuple
+from typing import Any, NamedTuple, Tuple
 
 import numpy as np
 
@@ -16,6 +16,17 @@ from lcc_validator.geometry.pose import from_quaternion, inverted
 # A link whose numbers stay within this (0.1 mm, about 0.01 degrees) is fixed, whichever topic it comes on.
 _STILL = 1e-4
 _MAX_FRAMES_NAMED = 12
+# Messages of two publishers may overtake one another. A stamp that goes back by more shows a clock that was reset.
+_REORDERED_S = 0.5
+
+
+class LinkSample(NamedTuple):
+    """The pose of a child frame in its parent at one time, as x y z qx qy qz qw."""
+
+    parent: str
+    child: str
+    stamp_s: float
+    pose: tuple[float, ...]
 
 
 @dataclass(eq=False)
@@ -37,6 +48,8 @@ class _Link:
 
     def differs_from(self, pose: tuple[float, ...]) -> bool:
         old, new = self.pose, pose
+        if old == new:  # The usual case on a busy /tf, and ten times as quick.
+            return False
         sign = 1 if sum(a * b for a, b in zip(old[3:], new[3:])) >= 0 else -1  # q and -q are one rotation.
         signs = (1, 1, 1, sign, sign, sign, sign)
         return not all(abs(a - s * b) <= _STILL for a, s, b in zip(old, signs, new))
@@ -53,6 +66,14 @@ class _Link:
         rows = rows[np.isfinite(rows).all(axis=1) & rows[:, 4:].any(axis=1)]
         return rows[np.unique(rows[:, 0], return_index=True)[1]]
 
+    def keep_newest(self, span_s: float, most: int) -> None:
+        stamps = np.array(self.samples[::8])
+        if len(stamps) > 1:
+            too_old = np.flatnonzero(stamps < stamps[-1] - span_s)
+            before_a_reset = np.flatnonzero(np.diff(stamps) < -_REORDERED_S)
+            last_dropped = max(-1, len(stamps) - most - 1, *too_old[-1:], *before_a_reset[-1:])
+            del self.samples[: 8 * (last_dropped + 1)]
+
 
 # A link, and whether it is walked from child to parent.
 _Step = Tuple[_Link, bool]
@@ -65,21 +86,39 @@ class TfTree:
         self._history = history
         self._links: dict[tuple[str, str], _Link] = {}
 
+    def __len__(self) -> int:
+        """The number of links."""
+        return len(self._links)
+
     def add(self, message: Any, static: bool) -> None:
         """Take in a TFMessage. Static links add up over all messages; the latest value of each counts."""
         for stamped in message.transforms:
-            link, pose = self._link(stamped.header.frame_id, stamped.child_frame_id, stamped.transform)
-            if static:
-                link.changed |= link.differs_from(pose)
-                link.pose, link.static = pose, True
-            else:
-                self._record(link, seconds(stamped.header.stamp), pose)
+            header, pose = stamped.header, _numbers(stamped.transform)
+            self.add_sample(LinkSample(header.frame_id, stamped.child_frame_id, seconds(header.stamp), pose), static)
+
+    def add_sample(self, sample: LinkSample, static: bool) -> None:
+        """Take in one transform of a TFMessage."""
+        link = self._link(sample)
+        if static:
+            link.changed |= link.differs_from(sample.pose)
+            link.pose, link.static = sample.pose, True
+        else:
+            self._record(link, sample)
 
     def add_pose(self, parent: str, child: str, stamp_s: float, pose: Any) -> None:
-        """Take in a Pose or Transform from odometry, which never counts as a fixed link."""
-        link, values = self._link(parent, child, pose)
+        """`add_odometry` for a Pose or Transform."""
+        self.add_odometry(LinkSample(parent, child, stamp_s, _numbers(pose)))
+
+    def add_odometry(self, sample: LinkSample) -> None:
+        """Take in a pose from odometry, which never counts as a fixed link."""
+        link = self._link(sample)
         link.moves = True
-        self._record(link, stamp_s, values)
+        self._record(link, sample)
+
+    def keep_newest(self, span_s: float, most: int) -> None:
+        """Cut each link's history to its last seconds, to so many samples, and to those since its clock was reset."""
+        for link in self._links.values():
+            link.keep_newest(span_s, most)
 
     def lookup(self, target: str, source: str) -> np.ndarray:
         """`T_target_source`, over links that do not move."""
@@ -104,9 +143,12 @@ class TfTree:
         """The frames that `lookup` can reach from this one, itself first."""
         return list(self._routes(frame, fixed_only=True))
 
-    def trajectory(self, frame: str) -> Trajectory | None:
-        """A frame's poses in the odometry frame, else in the farthest that it moves in; None if none is known."""
-        routes = self._routes(frame, fixed_only=False)
+    def trajectory(self, frame: str, odometry: TfTree | None = None) -> Trajectory | None:
+        """A frame's poses in the odometry frame, else in the farthest that it moves in; None if none is known.
+
+        With a tree of an odometry topic's poses, they are in that topic's frame, and tf only ties this frame to them.
+        """
+        routes = self._routes(frame, fixed_only=False) if odometry is None else self._routes_over(odometry, frame)
         worlds = [name for name, route in routes.items() if route and route[-1][0].moves and route[-1][1]]
         if not worlds:
             return None
@@ -122,20 +164,25 @@ class TfTree:
             poses = (step if upwards else np.linalg.inv(step)) @ poses
         return Trajectory(stamps, poses)
 
-    def _link(self, parent: str, child: str, message: Any) -> tuple[_Link, tuple[float, ...]]:
-        is_pose = hasattr(message, "position")
-        t, q = (message.position, message.orientation) if is_pose else (message.translation, message.rotation)
-        key, pose = (_plain(parent), _plain(child)), (t.x, t.y, t.z, q.x, q.y, q.z, q.w)
+    def _link(self, sample: LinkSample) -> _Link:
+        key = _plain(sample.parent), _plain(sample.child)
         if key not in self._links:
-            self._links[key] = _Link(*key, pose)
-        return self._links[key], pose
+            self._links[key] = _Link(*key, sample.pose)
+        return self._links[key]
 
-    def _record(self, link: _Link, stamp_s: float, pose: tuple[float, ...]) -> None:
-        link.moves = link.moves or link.differs_from(pose)
+    def _record(self, link: _Link, sample: LinkSample) -> None:
+        link.moves = link.moves or link.differs_from(sample.pose)
         if self._history:
             if not link.moves:
                 del link.samples[8:]  # While it stands, the first and the latest sample say it all.
-            link.samples.extend((stamp_s, *pose))
+            link.samples.extend((sample.stamp_s, *sample.pose))
+
+    def _routes_over(self, odometry: TfTree, start: str) -> dict[str, list[_Step]]:
+        """The ways to the odometry's own frames. Those that tf has may be another estimator's, and are not mixed in."""
+        worlds, joined = {parent for parent, _ in odometry._links}, TfTree()
+        joined._links = {key: link for key, link in self._links.items() if worlds.isdisjoint(key)}
+        joined._links.update(odometry._links)
+        return {name: route for name, route in joined._routes(start, fixed_only=False).items() if name in worlds}
 
     def _routes(self, start: str, *, fixed_only: bool) -> dict[str, list[_Step]]:
         """The shortest way to every frame within reach, nearest first. Links are walked either way."""
@@ -171,6 +218,13 @@ class TfTree:
         others = list(self._routes(frame, fixed_only=False))[1:]
         more = ", ..." if len(others) > _MAX_FRAMES_NAMED else ""
         return f"{frame} reaches only {', '.join(others[:_MAX_FRAMES_NAMED])}{more}" if others else f"{frame} is absent"
+
+
+def _numbers(message: Any) -> tuple[float, ...]:
+    """Those of a Pose or a Transform."""
+    is_pose = hasattr(message, "position")
+    t, q = (message.position, message.orientation) if is_pose else (message.translation, message.rotation)
+    return t.x, t.y, t.z, q.x, q.y, q.z, q.w
 
 
 def _plain(frame: str) -> str:

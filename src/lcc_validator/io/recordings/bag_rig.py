@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import posixpath
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
@@ -14,8 +14,10 @@ from lcc_validator.geometry.pose import inverted
 from lcc_validator.io.calibrations.assembly import NotPublished, PublishedRig, Sensor, camera_info_topics
 from lcc_validator.io.calibrations.records import Loaded
 from lcc_validator.io.calibrations.tf_tree import TfTree, seconds
+from lcc_validator.io.pose_sources import TF, PoseSource, first_usable
 from lcc_validator.io.recordings.bag_store import TF_TYPES, BagStore
 from lcc_validator.io.recordings.base import Selection
+from lcc_validator.io.ros1_poses import ODOMETRY_TYPE
 
 _MIN_BASELINE_M = 0.005
 # A left and a right camera may also be two that look out to the sides.
@@ -56,19 +58,15 @@ class BagRig(PublishedRig):
 
     def trajectory(self, cloud_stamps: Sequence[float]) -> Trajectory | None:
         """The LiDAR's poses from tf, else from the first odometry topic that tf ties to it."""
-        for topic in ("", *self._store.topics_of(["nav_msgs/Odometry"])):
-            tree = self.tree(moving=True, history=True)
-            for message in self._store.objects([topic], *self._window_ns):
-                stamp = seconds(message.header.stamp)
-                tree.add_pose(message.header.frame_id, message.child_frame_id, stamp, message.pose.pose)
-            found = tree.trajectory(self.lidar.frame_id)
-            if found and found.stamps[0] <= max(cloud_stamps) and found.stamps[-1] >= min(cloud_stamps):
-                self._notes.append(f"the LiDAR's motion is taken from {topic or 'tf'}")
-                return found
-            if found or topic:
-                fault = "it is on another clock than the clouds" if found else "tf does not tie it to the LiDAR"
-                self._notes.append(f"the motion in {topic or 'tf'} is not used: {fault}")
-        return None
+
+        def overlaps(found: Trajectory) -> bool:
+            return bool(found.stamps[0] <= max(cloud_stamps) and found.stamps[-1] >= min(cloud_stamps))
+
+        choice = first_usable(self._pose_sources(), self.tree(moving=True, history=True), self.lidar.frame_id, overlaps)
+        self._notes += choice.refusals
+        if choice.source:
+            self._notes.append(f"the LiDAR's motion is taken from {choice.source}")
+        return choice.trajectory
 
     def tree(self, *, moving: bool, history: bool = False) -> TfTree:
         """Static links are latched, so they are gathered from the whole bag, whatever the window."""
@@ -90,6 +88,16 @@ class BagRig(PublishedRig):
         topics.sort(key=lambda topic: -len(posixpath.commonprefix([topic, camera.topic])))
         messages = map(self._first, topics if camera.frame_id else ())
         return next((message for message in messages if message.header.frame_id == camera.frame_id), None)
+
+    def _pose_sources(self) -> Iterator[PoseSource]:
+        """A topic is read only once those before it have been refused."""
+        yield TF
+        for topic in self._store.topics_of([ODOMETRY_TYPE]):
+            poses = TfTree()
+            for message in self._store.objects([topic], *self._window_ns):
+                stamp = seconds(message.header.stamp)
+                poses.add_pose(message.header.frame_id, message.child_frame_id, stamp, message.pose.pose)
+            yield PoseSource(topic, poses)
 
     def _first(self, topic: str) -> Any:
         """The first message in the window; a topic that was latched has its only one before it."""
