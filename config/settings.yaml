@@ -7,6 +7,7 @@
 #image_topic: "/camera/image_raw"  # The camera topic
 #cloud_topic: "/cloudpoints"  # The LiDAR topic
 #camera_info_topic: ""  # The CameraInfo topic; the one beside image_topic if empty
+#odometry_topic: ""  # The motion for the monitor: an Odometry topic, tf, or none. If empty, the only Odometry topic, else tf
 #fused_topic: "validator/fused_image"  # Where the overlay is published
 #info_topic: "validator/validation_info"  # Where the cues are published
 #colored_cloud_topic: "validator/colored_cloud"  # Where the coloured cloud is published
@@ -65,6 +66,7 @@
 ## Verdict
 #rotation_tolerance: 0.25  # Least tolerance on roll, pitch and yaw in deg (0.01 to 5.0)
 #translation_tolerance: 0.05  # Least tolerance on x, y and z in m (0.002 to 1.0)
+#clock_is_exact: "auto"  # Whether the stamps of camera and LiDAR are known to agree, so that the clock is never the cause of an error; auto takes that for KITTI and for frames without stamps (auto, true, false)
 
 ## Speed
 #backend: "auto"  # Where the arrays are computed (auto, cupy, numpy)
