@@ -1,10 +1,12 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 from scipy.ndimage import map_coordinates
 
 from lcc_validator.errors import InputError
-from lcc_validator.geometry.pose import inverted
+from lcc_validator.geometry.pose import inverted, pose_error
 from lcc_validator.sim import rig as rig_module
 from lcc_validator.sim.rig import EPOCH_S, Rig
 from lcc_validator.sim.scenes import SCENES, Scene
@@ -68,6 +70,63 @@ def test_lidar_and_camera_agree_within_a_tenth_of_a_pixel(targets, lidar, lens, 
     image = rig.image(1.0, right=right)
     assert np.abs(misalignment_px(image, camera, points, cloud.intensity)).max() < 0.1
     assert misalignment_px(np.roll(image, 1, axis=1), camera, points, cloud.intensity)[0] > 0.7
+
+
+def seen_from(T_world_camera, world):
+    """Points in the optical frame, from one pose or from one each."""
+    return np.einsum("...ji,...j->...i", T_world_camera[..., :3, :3], world - T_world_camera[..., :3, 3])
+
+
+@pytest.mark.parametrize(("readout_by", "readout_s"), [("rows", 0.08), ("columns", -0.03)])
+def test_a_rolling_shutter_sees_each_line_from_the_pose_of_its_time(targets, readout_by, readout_s):
+    rig = Rig("targets", size=(640, 360), readout_s=readout_s, readout_by=readout_by, **EXACT)
+    cloud, image, camera = rig.scan(1.0, sweeps=8), rig.image(1.0), rig.calibration.camera
+    world, T_lidar_camera = in_world(rig, cloud), inverted(rig.mounting(1.0))
+    points = at_once = seen_from(rig.pose(1.0) @ T_lidar_camera, world)
+    axis = ("columns", "rows").index(readout_by)
+    for _ in range(3):  # a point's line and its time depend on each other
+        share = (np.nan_to_num(camera.project(np, *points.T)[axis]) + 0.5) / rig.size[axis]
+        points = seen_from(rig._poses(1.0 + (share.clip(0, 1) - 0.5) * readout_s) @ T_lidar_camera, world)
+    assert np.abs(misalignment_px(image, camera, points, cloud.intensity)).max() < 0.1
+    assert np.abs(misalignment_px(image, camera, at_once, cloud.intensity)).max() > 0.3
+
+
+def test_a_rolling_shutter_at_rest_changes_nothing():
+    rig = Rig(motion="standing", size=SMALL)
+    difference = cv2.absdiff(rig.image(), replace(rig, readout_s=0.05).image())
+    assert np.mean(difference > 1) < 1e-3
+
+
+def test_a_knock_puts_the_calibration_off_by_exactly_that_from_its_time_on():
+    knock = (1.0, -2.0, 0.5, 0.2, -0.1, 0.05)
+    rig = Rig("room", size=(64, 36), knock_at_s=0.9, knock=knock)
+    assert np.allclose(pose_error(rig.calibration.T_camera_lidar, rig.mounting(3 * 0.3)), knock, atol=1e-9)
+    assert np.array_equal(rig.image(0.8), Rig("room", size=rig.size).image(0.8))
+    assert np.array_equal(rig.image(0.9), Rig("room", size=rig.size, T_camera_lidar=rig.mounting(0.9)).image(0.9))
+
+
+@pytest.mark.parametrize(("instant", "stamp_s"), [("start", 1.15), ("middle", 1.2), ("end", 1.25)])
+def test_a_deskewed_sweep_is_straight_at_its_stamp_and_keeps_its_times(instant, stamp_s):
+    rig = Rig("wall", "spin16", motion="turns", size=(64, 36), deskewed=instant, **EXACT)
+    frame, raw, pose = rig.frame(1.2), replace(rig, deskewed="").scan(1.2), rig.pose(stamp_s)
+    assert np.abs(frame.cloud.xyz @ pose[0, :3] + pose[0, 3] - 6).max() < 1e-3
+    assert (frame.stamp - EPOCH_S, frame.cloud.stamp - EPOCH_S) == pytest.approx((1.2, stamp_s), abs=1e-6)
+    assert np.allclose(stamp_s + frame.cloud.time_s, 1.2 + raw.time_s, atol=1e-6)
+
+
+@pytest.mark.parametrize("deskewed", ["", "end"])
+def test_dropping_the_point_times_moves_no_point(deskewed):
+    rig = Rig("room", "spin16", deskewed=deskewed)
+    timed, bare = rig.scan(0.5), replace(rig, point_times=False).scan(0.5)
+    assert bare.time_s is None and bare.stamp == timed.stamp and np.array_equal(bare.xyz, timed.xyz)
+
+
+def test_the_varying_route_is_straight_and_goes_from_rest_to_10_m_s():
+    poses = Rig(motion="varying").trajectory(4).T_world_lidar
+    speed = np.diff(poses[:, 0, 3]) * 50
+    assert np.allclose(poses[:, 1:], poses[0, 1:])
+    assert (speed.min(), speed.max()) == pytest.approx((0, 10), abs=0.01)
+    assert np.abs(np.diff(speed)).max() * 50 < 5
 
 
 def test_a_sweep_is_bent_by_motion_and_straightened_by_its_times():
@@ -166,5 +225,21 @@ def test_the_blank_wall_shows_nothing():
     "fields", [{"scene": "moon"}, {"seed": -1}, {"size": (4000, 3000)}, {"blur_px": np.nan}, {"time_offset_s": 5}]
 )
 def test_impossible_rigs_are_refused(fields):
+    with pytest.raises(InputError):
+        Rig(**fields)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"deskewed": "later"},
+        {"readout_s": 30},
+        {"readout_by": "diagonals"},
+        {"knock": (1, 0, 0, 0, 0, 0)},
+        {"knock": (1, 0), "knock_at_s": 1},
+        {"knock_at_s": np.nan},
+    ],
+)
+def test_impossible_faults_are_refused(fields):
     with pytest.raises(InputError):
         Rig(**fields)

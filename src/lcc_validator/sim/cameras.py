@@ -22,6 +22,8 @@ LENSES = {
     "fisheye190": ("equidistant", (0.015, -0.006, 0.001, -0.0001), 190.0),
 }
 
+READOUTS = ("rows", "columns")
+
 _PACKET = 128
 _EDGE_PACKET = 16
 # With the pixel's centre these fall one in each fifth of its width and of its height, and their mean is the centre.
@@ -45,27 +47,49 @@ def make_camera(lens_name: str, size: tuple[int, int]) -> Camera:
     return Camera(focal, focal, size[0] * 0.503 - 0.5, size[1] * 0.496 - 0.5, 0.0, lens, size)
 
 
-def expose(
-    camera: Camera, stage: Stage, T_world_camera: np.ndarray, blur_px: float, noise: float, rng: np.random.Generator
-) -> np.ndarray:
-    """The BGR image from a pose, with a global shutter. `noise` is in grey levels."""
-    film = _film(camera)
-    rotation = T_world_camera[:3, :3].astype(np.float32)
-    position = (T_world_camera[:3, 3] - stage.origin).astype(np.float32)
+def line_times_s(size: tuple[int, int], readout_s: float, readout_by: str) -> np.ndarray:
+    """When each row or column is exposed, relative to the middle one. A global shutter has one time for all."""
+    lines = size[1 if readout_by == "rows" else 0] if readout_s else 1
+    return ((np.arange(lines) + 0.5) / lines - 0.5) * readout_s
 
-    def look(rays: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return stage.colours(np.broadcast_to(position[:, None], (len(rays), 3, 1)), rotation @ rays, 1 / camera.fx)
+
+def expose(
+    camera: Camera,
+    stage: Stage,
+    T_world_camera: np.ndarray,
+    readout_by: str,
+    blur_px: float,
+    noise: float,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """The BGR image. `T_world_camera` has a pose for each of `line_times_s`; `noise` is in grey levels."""
+    film = _film(camera)
+    width = film.refinable.shape[1]
+    poses = stage.local(T_world_camera)
+
+    def look(rays: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        line = pixels // width if readout_by == "rows" else pixels % width
+        return stage.colours(*_in_world(rays, poses, line), 1 / camera.fx)
 
     # A pixel's four bytes move as one number, which is several times faster.
     canvas, owner = np.zeros(film.refinable.size, np.uint32), np.zeros(film.refinable.size, np.int32)
-    colours, owner[film.pixels] = look(film.packed_rays)
+    colours, owner[film.pixels] = look(film.packed_rays, film.pixels)
     canvas[film.pixels] = colours.view(np.uint32)[..., 0]
     image = canvas.view(np.uint8).reshape(-1, 4)
     edges = _outlines(stage, owner, film)
     if edges.size:
-        extra = look(_subpixel_rays(film, edges))[0].reshape(len(edges), len(_SUBPIXELS), -1, 4)
+        extra, _ = look(_subpixel_rays(film, edges), np.tile(edges, len(_SUBPIXELS)))
+        extra = extra.reshape(len(edges), len(_SUBPIXELS), -1, 4)
         image[edges] = (extra.sum(axis=1, dtype=np.uint16) + image[edges] + 2) // (len(_SUBPIXELS) + 1)
     return _developed(image.reshape(*film.refinable.shape, 4), blur_px, noise, rng)
+
+
+def _in_world(rays: np.ndarray, poses: np.ndarray, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Origins and directions of packets of rays, each from the pose of its own line."""
+    if len(poses) == 1:
+        return np.broadcast_to(poses[0, :, 3:], (len(rays), 3, 1)), poses[0, :, :3].copy() @ rays
+    per_ray = poses.transpose(1, 2, 0).take(line, axis=2)
+    return per_ray[:, 3].swapaxes(0, 1).copy(), np.einsum("ijpn,pjn->pin", per_ray[:, :3], rays)
 
 
 @lru_cache(maxsize=3)

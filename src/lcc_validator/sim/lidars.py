@@ -13,6 +13,8 @@ from lcc_validator.sim import raycast
 from lcc_validator.sim.stage import Stage
 
 SWEEP_S = 0.1
+INSTANTS_S = {"start": -SWEEP_S / 2, "middle": 0.0, "end": SWEEP_S / 2}
+"""Those to which a driver may deskew a sweep, relative to its middle."""
 
 _PACKET = 64
 _RESOLVED_M = 0.3  # two echoes closer than this merge into one
@@ -90,9 +92,7 @@ def sweep(
     azimuth, elevation, firing, ring = lidar.pattern(lidar.firings, time_s)
     order = raycast.packets(azimuth, elevation, _PACKET)
     beam, sideways = _beams(azimuth.astype(np.float32), elevation.astype(np.float32))
-    poses = T_world_lidar[:, :3].copy()
-    poses[:, :, 3] -= stage.origin
-    poses = poses.astype(np.float32).transpose(1, 2, 0)[:, :, firing[order]]
+    poses = stage.local(T_world_lidar).transpose(1, 2, 0)[:, :, firing[order]]
     # A beam is sampled at two opposite points, half way out from its axis.
     offsets = (divergence_rad / 4, -divergence_rad / 4) if divergence_rad else (0.0,)
     rays = [np.einsum("ijpn,jpn->pin", poses[:, :3], (beam + offset * sideways)[:, order]) for offset in offsets]

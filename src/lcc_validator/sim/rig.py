@@ -12,17 +12,23 @@ from lcc_validator.errors import InputError
 from lcc_validator.frames.motion import Trajectory
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_vector, inverted
+from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_vector, inverted, perturbed, to_vector
 from lcc_validator.sim import routes
-from lcc_validator.sim.cameras import LENSES, expose, make_camera
-from lcc_validator.sim.lidars import LIDARS, SWEEP_S, sweep
+from lcc_validator.sim.cameras import LENSES, READOUTS, expose, line_times_s, make_camera
+from lcc_validator.sim.lidars import INSTANTS_S, LIDARS, SWEEP_S, sweep
 from lcc_validator.sim.scenes import SCENES
 from lcc_validator.sim.stage import Stage
 
 EPOCH_S = 1_700_000_000.0
 """The stamp of time zero."""
 MAX_PIXELS = 6_400_000
-CHOICES = {"scene": tuple(SCENES), "lidar": tuple(LIDARS), "lens": tuple(LENSES), "motion": routes.MOTIONS}
+CHOICES = {
+    "scene": tuple(SCENES),
+    "lidar": tuple(LIDARS),
+    "lens": tuple(LENSES),
+    "motion": routes.MOTIONS,
+    "readout_by": READOUTS,
+}
 
 _SCAN, _LEFT, _RIGHT, _MOUNT = range(4)  # each draws its own random numbers
 
@@ -49,6 +55,17 @@ class Rig:
     """Adds a right camera, which is not quite parallel to the left one."""
     T_camera_lidar: np.ndarray | None = None
     """In place of the seed's own mounting."""
+    deskewed: str = ""
+    """The instant of the sweep (start, middle or end) to which the driver has moved every point, and its stamp."""
+    point_times: bool = True
+    """Whether clouds have a time field."""
+    readout_s: float = 0.0
+    """A rolling shutter's time from the top or left line to the opposite one. The stamp is the middle line's."""
+    readout_by: str = "rows"
+    knock_at_s: float | None = None
+    """Images exposed from then on come from another mounting, which `calibration` is off from by `knock`."""
+    knock: tuple[float, ...] = (0.0,) * 6
+    """Roll, pitch and yaw in degrees, then x, y and z in metres."""
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -59,13 +76,21 @@ class Rig:
                 raise InputError(f"{name} must be zero or more, not {getattr(self, name)}")
         if not abs(self.time_offset_s) <= 1:
             raise InputError(f"the time offset must be within 1 s, not {self.time_offset_s}")
+        if self.deskewed not in ("", *INSTANTS_S):
+            raise InputError(f"unknown instant {self.deskewed!r} to deskew to; known: {', '.join(INSTANTS_S)}")
+        if not abs(self.readout_s) <= SWEEP_S:
+            raise InputError(f"the readout must be within {SWEEP_S} s, not {self.readout_s}")
+        if len(self.knock) != 6 or not np.isfinite([*self.knock, self.knock_at_s or 0]).all():
+            raise InputError("a knock is six finite numbers, at a finite time")
+        if any(self.knock) and self.knock_at_s is None:
+            raise InputError("a knock needs a time")
         width, height = self.size
         if min(width, height) < 16 or width * height > MAX_PIXELS:
             raise InputError(f"the image must be from 16x16 to {MAX_PIXELS / 1e6:g} megapixels, not {width}x{height}")
 
     @cached_property
     def calibration(self) -> Calibration:
-        """The truth. The camera sits ahead of and below the LiDAR, and looks forward within a few degrees."""
+        """The truth until a knock. The camera sits ahead of and below the LiDAR, and looks roughly forward."""
         mount = self._rng(_MOUNT, 0).uniform((-2, -2, -3, 0.1, -0.15, -0.3), (2, 2, 3, 0.3, 0.15, -0.1))
         seeded = inverted(from_vector(mount) @ T_BODY_OPTICAL)
         extrinsic = seeded if self.T_camera_lidar is None else self.T_camera_lidar
@@ -80,26 +105,35 @@ class Rig:
     def T_right_left(self) -> np.ndarray:
         return from_vector([0.3, -0.5, 0.2, -self.baseline_m, 0.002, -0.003])
 
+    def mounting(self, time_s: float) -> np.ndarray:
+        """The true T_camera_lidar at a time."""
+        extrinsic = self.calibration.T_camera_lidar
+        if self.knock_at_s is None or round(time_s - self.knock_at_s, 6) < 0:  # stamps count microseconds
+            return extrinsic
+        return perturbed(extrinsic, to_vector(inverted(from_vector(self.knock))))
+
     def frames(self, count: int, period_s: float = SWEEP_S, start_s: float = 0.0) -> Iterator[Frame]:
         """Frames at even steps, made as they are asked for."""
         return (replace(self.frame(start_s + index * period_s), name=f"{index:06d}") for index in range(count))
 
     def frame(self, time_s: float = 0.0, sweeps: int = 1) -> Frame:
-        """The image and scan that are stamped at a time."""
+        """The image that is stamped at a time, and the scan whose middle is then."""
         right_image = self.image(time_s, right=True) if self.baseline_m else None
         cloud = self.scan(time_s, sweeps)
-        return Frame(self.image(time_s), cloud, cloud.stamp, f"{round(time_s / SWEEP_S):06d}", right_image)
+        return Frame(self.image(time_s), cloud, EPOCH_S + time_s, f"{round(time_s / SWEEP_S):06d}", right_image)
 
     def image(self, time_s: float = 0.0, *, right: bool = False) -> np.ndarray:
         """The picture that is stamped at a time."""
-        T_world_camera = self.pose(time_s + self.time_offset_s) @ inverted(self.calibration.T_camera_lidar)
+        exposure_s = time_s + self.time_offset_s
+        lines_s = exposure_s + line_times_s(self.size, self.readout_s, self.readout_by)
+        T_world_camera = self._poses(lines_s) @ inverted(self.mounting(exposure_s))
         camera, rng = self.calibration.camera, self._rng(_RIGHT if right else _LEFT, time_s)
         if right:
             camera, T_world_camera = self.right_camera, T_world_camera @ inverted(self.T_right_left)
-        return expose(camera, self._stage(time_s), T_world_camera, self.blur_px, self.image_noise, rng)
+        return expose(camera, self._stage(time_s), T_world_camera, self.readout_by, self.blur_px, self.image_noise, rng)
 
     def scan(self, time_s: float = 0.0, sweeps: int = 1) -> Cloud:
-        """The sweep whose middle is at a time, joined with those that follow it. Motion is not compensated."""
+        """The sweep whose middle is at a time, joined with those that follow it, as the driver delivers it."""
         parts = [self._sweep(time_s + index * SWEEP_S) for index in range(sweeps)]
         xyz, intensity, ring, times_s = (
             None if getattr(parts[0], field) is None else np.concatenate([getattr(part, field) for part in parts])
@@ -107,7 +141,11 @@ class Rig:
         )
         assert xyz is not None and times_s is not None
         times_s += np.repeat(np.arange(sweeps, dtype=np.float32) * SWEEP_S, [len(part) for part in parts])
-        return Cloud(xyz, intensity, ring, times_s, EPOCH_S + time_s, "lidar")
+        instant_s = INSTANTS_S.get(self.deskewed, 0.0)
+        if self.deskewed:
+            xyz = self._moved_to(time_s + instant_s, xyz, time_s + times_s.astype(float))
+        after_stamp_s = times_s - np.float32(instant_s) if self.point_times else None
+        return Cloud(xyz, intensity, ring, after_stamp_s, EPOCH_S + time_s + instant_s, "lidar")
 
     def pose(self, time_s: float) -> np.ndarray:
         """The true T_world_lidar."""
@@ -123,6 +161,12 @@ class Rig:
         lidar, rng = LIDARS[self.lidar], self._rng(_SCAN, time_s)
         poses = self._poses(time_s + lidar.firing_times_s)
         return sweep(lidar, self._stage(time_s), poses, time_s, self.divergence_rad, self.range_noise_m, rng)
+
+    def _moved_to(self, time_s: float, xyz: np.ndarray, measured_s: np.ndarray) -> np.ndarray:
+        """Points in the LiDAR's frame of one instant, by its true motion."""
+        firings_s, firing = np.unique(measured_s, return_inverse=True)
+        moves = (inverted(self.pose(time_s)) @ self._poses(firings_s)).astype(np.float32)[firing]
+        return np.einsum("nij,nj->ni", moves[:, :3, :3], xyz) + moves[:, :3, 3]
 
     def _poses(self, times_s: np.ndarray) -> np.ndarray:
         return routes.poses(SCENES[self.scene], self.motion, times_s)

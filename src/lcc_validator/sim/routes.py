@@ -9,7 +9,7 @@ import numpy as np
 from lcc_validator.sim.scenes import Scene
 from lcc_validator.sim.street import PITCH_M
 
-MOTIONS = ("standing", "straight", "turns", "stop_and_go")
+MOTIONS = ("standing", "straight", "turns", "stop_and_go", "varying")
 
 # Lengths are the street's; a smaller scene shrinks them, and so the speed.
 _SPEED_M_S = 8.0
@@ -18,12 +18,14 @@ _CORNER_M = 22.0
 _WEAVE_RAD = 0.1
 _STEP_M = 0.02
 _STOP_AND_GO = ((0, 2, 4, 7, 9, 12), (1, 1, 0, 0, 1, 1))  # seconds, and the share of full speed
+_TOP_SPEED_M_S = 10.0  # of `varying`: town traffic
+_SURGE_S = 7.0  # from standing to top speed and back, which takes 4.5 m/s² at most: brisk, but a car can do it
 
 
 def poses(scene: Scene, motion: str, times_s: np.ndarray) -> np.ndarray:
     """T_world_lidar (N, 4, 4) at these times."""
     travelled_m = _travelled_m(motion, np.asarray(times_s, float))
-    if motion in ("standing", "straight"):
+    if motion in ("standing", "straight", "varying"):
         x, y, yaw = travelled_m + 6, np.zeros_like(travelled_m), np.zeros_like(travelled_m)
     else:
         x, y, yaw = _staircase(travelled_m)
@@ -36,6 +38,9 @@ def poses(scene: Scene, motion: str, times_s: np.ndarray) -> np.ndarray:
 
 
 def _travelled_m(motion: str, times_s: np.ndarray) -> np.ndarray:
+    if motion == "varying":
+        rate_rad_s = 2 * np.pi / _SURGE_S
+        return _TOP_SPEED_M_S / 2 * (times_s - np.sin(rate_rad_s * times_s) / rate_rad_s)
     if motion != "stop_and_go":
         return times_s * (0.0 if motion == "standing" else _SPEED_M_S)
     period_s = _STOP_AND_GO[0][-1]

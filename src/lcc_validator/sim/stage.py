@@ -39,6 +39,12 @@ class Stage:
         self.shapes, self.origin, self._sun = shapes, origin, sun
         self._texels_per_m = _SHADOW_TEXELS / (2 * shadow_reach_m)
 
+    def local(self, T_world_sensor: np.ndarray) -> np.ndarray:
+        """Poses (N, 4, 4) as (N, 3, 4) float32, relative to `origin`."""
+        poses = T_world_sensor[:, :3].copy()
+        poses[:, :, 3] -= self.origin
+        return poses.astype(np.float32)
+
     def colours(self, origins: np.ndarray, directions: np.ndarray, width_rad: float) -> tuple[np.ndarray, np.ndarray]:
         """BGRA (uint8) along packets of rays, each `width_rad` wide, and the shape that each hits."""
         range_m, hit = raycast.cast(self.shapes, origins, directions)
