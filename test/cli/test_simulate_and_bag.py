@@ -51,6 +51,11 @@ def test_lens_errors_go_into_the_calibration_and_odometry_can_run_backwards():
         assert recording.trajectory().twist_at(EPOCH_S).linear_m_s[0] < -2
 
 
+def test_traffic_is_for_the_street_alone():
+    assert main(["simulate", "demo", *TINY, "--traffic", "2"]) == 2
+    assert main(["simulate", "demo", *TINY, "--traffic", "2", "--scene", "street"]) == 0
+
+
 def test_only_force_replaces_a_file(tmp_path, capsys):
     (tmp_path / "demo.yaml").write_text("mine")
     assert main(["simulate", "demo.bag", *TINY]) == 2

@@ -238,6 +238,8 @@ def test_impossible_rigs_are_refused(fields):
         {"knock": (1, 0, 0, 0, 0, 0)},
         {"knock": (1, 0), "knock_at_s": 1},
         {"knock_at_s": np.nan},
+        {"traffic": -1},
+        {"traffic": 2, "scene": "room"},
     ],
 )
 def test_impossible_faults_are_refused(fields):

@@ -29,6 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--seed", metavar="N", type=int, default=Rig.seed, help="picks the scenery, the mounting and the noise")
     add("--size", metavar="WxH", type=_size, default=Rig.size, help="of the image (default: {}x{})".format(*Rig.size))
     add("--baseline", metavar="M", type=float, default=0.0, help="add a camera M metres to the right")
+    add("--traffic", metavar="N", type=int, default=0, help="add N moving vehicles to the street")
     add_force(parser)
     _add_rig_faults(parser)
     _add_lens_errors(parser)
@@ -82,6 +83,7 @@ def _rig(args: argparse.Namespace) -> Rig:
         seed=args.seed,
         size=args.size,
         baseline_m=args.baseline,
+        traffic=args.traffic,
         time_offset_s=args.time_offset,
         deskewed=args.deskewed,
         point_times=not args.no_point_times,

@@ -12,7 +12,7 @@ from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.lens import make_lens
 from lcc_validator.sim import raycast
 from lcc_validator.sim.shapes import FOLIAGE
-from lcc_validator.sim.stage import Stage
+from lcc_validator.sim.stage import Rays, Stage
 
 # Model, coefficients, and the angle of view across the image's width.
 LENSES = {
@@ -28,6 +28,18 @@ _PACKET = 128
 _EDGE_PACKET = 16
 # With the pixel's centre these fall one in each fifth of its width and of its height, and their mean is the centre.
 _SUBPIXELS = np.array([(0.2, 0.4), (-0.2, -0.4), (0.4, -0.2), (-0.4, 0.2)], np.float32)
+
+
+class Shutter(NamedTuple):
+    """How long the image takes to read, which is zero for a global shutter, and by which of `READOUTS`."""
+
+    readout_s: float
+    by: str
+
+    def line_times_s(self, size: tuple[int, int]) -> np.ndarray:
+        """When each row or column is exposed, relative to the middle one. A global shutter has one time for all."""
+        lines = size[1 if self.by == "rows" else 0] if self.readout_s else 1
+        return ((np.arange(lines) + 0.5) / lines - 0.5) * self.readout_s
 
 
 class _Film(NamedTuple):
@@ -47,29 +59,23 @@ def make_camera(lens_name: str, size: tuple[int, int]) -> Camera:
     return Camera(focal, focal, size[0] * 0.503 - 0.5, size[1] * 0.496 - 0.5, 0.0, lens, size)
 
 
-def line_times_s(size: tuple[int, int], readout_s: float, readout_by: str) -> np.ndarray:
-    """When each row or column is exposed, relative to the middle one. A global shutter has one time for all."""
-    lines = size[1 if readout_by == "rows" else 0] if readout_s else 1
-    return ((np.arange(lines) + 0.5) / lines - 0.5) * readout_s
-
-
 def expose(
     camera: Camera,
     stage: Stage,
     T_world_camera: np.ndarray,
-    readout_by: str,
+    shutter: Shutter,
     blur_px: float,
     noise: float,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """The BGR image. `T_world_camera` has a pose for each of `line_times_s`; `noise` is in grey levels."""
+    """The BGR image. `T_world_camera` has a pose for each of the shutter's times; `noise` is in grey levels."""
     film = _film(camera)
-    width = film.refinable.shape[1]
-    poses = stage.local(T_world_camera)
+    height, width = film.refinable.shape
+    poses, times_s = stage.local(T_world_camera), shutter.line_times_s((width, height)).astype(np.float32)
 
     def look(rays: np.ndarray, pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        line = pixels // width if readout_by == "rows" else pixels % width
-        return stage.colours(*_in_world(rays, poses, line), 1 / camera.fx)
+        line = pixels // width if shutter.by == "rows" else pixels % width
+        return stage.colours(_in_world(rays, poses, times_s, line), 1 / camera.fx)
 
     # A pixel's four bytes move as one number, which is several times faster.
     canvas, owner = np.zeros(film.refinable.size, np.uint32), np.zeros(film.refinable.size, np.int32)
@@ -84,12 +90,13 @@ def expose(
     return _developed(image.reshape(*film.refinable.shape, 4), blur_px, noise, rng)
 
 
-def _in_world(rays: np.ndarray, poses: np.ndarray, line: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Origins and directions of packets of rays, each from the pose of its own line."""
+def _in_world(rays: np.ndarray, poses: np.ndarray, times_s: np.ndarray, line: np.ndarray) -> Rays:
+    """Packets of rays, each from the pose and at the time of its own line."""
     if len(poses) == 1:
-        return np.broadcast_to(poses[0, :, 3:], (len(rays), 3, 1)), poses[0, :, :3].copy() @ rays
+        return Rays(np.broadcast_to(poses[0, :, 3:], (len(rays), 3, 1)), poses[0, :, :3].copy() @ rays)
     per_ray = poses.transpose(1, 2, 0).take(line, axis=2)
-    return per_ray[:, 3].swapaxes(0, 1).copy(), np.einsum("ijpn,pjn->pin", per_ray[:, :3], rays)
+    directions = np.einsum("ijpn,pjn->pin", per_ray[:, :3], rays)
+    return Rays(per_ray[:, 3].swapaxes(0, 1).copy(), directions, times_s[line])
 
 
 @lru_cache(maxsize=3)

@@ -10,7 +10,7 @@ import numpy as np
 
 from lcc_validator.frames.records import Cloud
 from lcc_validator.sim import raycast
-from lcc_validator.sim.stage import Stage
+from lcc_validator.sim.stage import Rays, Stage
 
 SWEEP_S = 0.1
 INSTANTS_S = {"start": -SWEEP_S / 2, "middle": 0.0, "end": SWEEP_S / 2}
@@ -97,14 +97,16 @@ def sweep(
     offsets = (divergence_rad / 4, -divergence_rad / 4) if divergence_rad else (0.0,)
     rays = [np.einsum("ijpn,jpn->pin", poses[:, :3], (beam + offset * sideways)[:, order]) for offset in offsets]
     origins = np.tile(poses[:, 3].swapaxes(0, 1), len(offsets))
-    echoes = stage.echoes(origins, np.concatenate(rays, axis=2), divergence_rad / 2)
+    fired_s = lidar.firing_times_s.astype(np.float32)[firing]
+    late_s = np.tile(fired_s[order], len(offsets))
+    echoes = stage.echoes(Rays(origins, np.concatenate(rays, axis=2), late_s), divergence_rad / 2)
     range_m, strength = np.empty((2, len(firing)), np.float32)
     range_m[order], strength[order] = _merged(*(np.split(values, len(offsets), axis=1) for values in echoes))
     returned = np.flatnonzero(range_m < lidar.max_range_m)
     jitter = rng.standard_normal((2, len(range_m)), np.float32)
     xyz = (beam * (range_m + noise_m * jitter[0])).T
     intensity = np.clip(np.rint(strength * (1 + 0.05 * jitter[1]) + jitter[1]), 0, 255)
-    return Cloud(xyz, intensity, ring, lidar.firing_times_s.astype(np.float32)[firing]).select(returned)
+    return Cloud(xyz, intensity, ring, fired_s).select(returned)
 
 
 def _beams(azimuth: np.ndarray, elevation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -39,24 +39,32 @@ def batches(count: int, rays_each: int) -> Iterator[slice]:
     return (slice(start, start + step) for start in range(0, count, step))
 
 
-def cast(shapes: np.ndarray, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def cast(
+    shapes: np.ndarray, origins: np.ndarray, directions: np.ndarray, late_s: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Each ray's range and the index of the shape it hits; `MISS_M` and -1 for none.
 
-    Directions have unit length. `origins` is (packets, 3, 1) where a packet's rays start together.
+    Directions have unit length. `origins` is (packets, 3, 1) where a packet's rays start together. With `late_s`
+    (packets, rays), each ray meets the shapes where their velocities have taken them by then.
     """
     count, _, size = directions.shape
     range_m, hit = np.full((count, size), MISS_M, np.float32), np.full((count, size), -1, np.int32)
     farthest_m = np.full(count, MISS_M, np.float32)
     unit, centre = to_unit(shapes), shapes["centre"].astype(np.float32)[:, :, None]
     kind, taper = shapes["kind"], shapes["taper"]
-    for packet, shape, nearest_m in _rounds(*_candidates(shapes, origins, directions)):
+    velocity = shapes["velocity"][:, :, None]
+    longest_s = 0.0 if late_s is None else float(np.abs(late_s).max())
+    for packet, shape, nearest_m in _rounds(*_candidates(shapes, origins, directions, longest_s)):
         reachable, flat = nearest_m < farthest_m[packet], kind[shape] == PANEL
         for meet, detail, chosen in ((_meet_panel, taper, reachable & flat), (_meet_round, kind, reachable & ~flat)):
             pairs = np.flatnonzero(chosen)
             for batch in batches(len(pairs), size):
                 p, s = packet[pairs[batch]], shape[pairs[batch]]
+                start = origins[p] - centre[s]
+                if late_s is not None:
+                    start = start - velocity[s] * late_s[p, None]
                 with np.errstate(all="ignore"):
-                    t, inside = meet(unit[s] @ (origins[p] - centre[s]), unit[s] @ directions[p], detail[s, None])
+                    t, inside = meet(unit[s] @ start, unit[s] @ directions[p], detail[s, None])
                     best, owner = range_m[p], hit[p]
                     inside &= (t > 0) & (t < best)
                 np.copyto(best, t, where=inside)
@@ -70,15 +78,18 @@ def _ranks(values: np.ndarray) -> np.ndarray:
     return ((values - values.min()) * (65000 / (np.ptp(values) + 1e-6))).astype(np.uint16)
 
 
-def _candidates(shapes: np.ndarray, origins: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Pairs of packet and shape that may meet, and the least range at which they can."""
-    reach = np.abs(half_edges(shapes)).sum(axis=1) + 1e-3
+def _candidates(
+    shapes: np.ndarray, origins: np.ndarray, directions: np.ndarray, longest_s: float
+) -> tuple[np.ndarray, ...]:
+    """Pairs of packet and shape that may meet within so long either way, and the least range at which they can."""
+    travel_m = np.abs(shapes["velocity"]) * longest_s
+    reach = np.abs(half_edges(shapes)).sum(axis=1) + 1e-3 + travel_m
     bounds = np.hstack([shapes["centre"] + reach, reach - shapes["centre"]]).T.astype(np.float32)
     # Rows 0 to 5 are the least of (d, -d) in a packet, rows 6 to 11 the same of the origins.
     levels = [np.vstack([end.T for rays in (directions, origins) for end in (rays.min(axis=2), -rays.max(axis=2))])]
     while levels[-1].shape[1] > 1:
         levels.append(np.minimum.reduceat(levels[-1], np.arange(0, levels[-1].shape[1], _FAN), axis=1))
-    shape = np.flatnonzero(_facing(shapes, levels[-1][6:, 0]))
+    shape = np.flatnonzero(_facing(shapes, levels[-1][6:, 0], travel_m))
     group = np.zeros_like(shape)
     for level in reversed(levels):
         group, shape = (group[:, None] * _FAN + np.arange(_FAN)).ravel(), np.repeat(shape, _FAN)
@@ -90,10 +101,10 @@ def _candidates(shapes: np.ndarray, origins: np.ndarray, directions: np.ndarray)
     return group, shape, nearest_m
 
 
-def _facing(shapes: np.ndarray, least: np.ndarray) -> np.ndarray:
-    """False for panels that turn their back on every origin."""
+def _facing(shapes: np.ndarray, least: np.ndarray, travel_m: np.ndarray | float = 0.0) -> np.ndarray:
+    """False for panels that turn their back on every origin, wherever they travel."""
     normal = shapes["axes"][:, 2]
-    corner = np.where(normal > 0, -least[3:], least[:3])
+    corner = np.where(normal > 0, travel_m - least[3:], least[:3] - travel_m)
     return (shapes["kind"] != PANEL) | (((corner - shapes["centre"]) * normal).sum(axis=1) > 0)
 
 

@@ -14,10 +14,11 @@ from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_vector, inverted, perturbed, to_vector
 from lcc_validator.sim import routes
-from lcc_validator.sim.cameras import LENSES, READOUTS, expose, line_times_s, make_camera
+from lcc_validator.sim.cameras import LENSES, READOUTS, Shutter, expose, make_camera
 from lcc_validator.sim.lidars import INSTANTS_S, LIDARS, SWEEP_S, sweep
 from lcc_validator.sim.scenes import SCENES
 from lcc_validator.sim.stage import Stage
+from lcc_validator.sim.traffic import MAX_VEHICLES, vehicles
 
 EPOCH_S = 1_700_000_000.0
 """The stamp of time zero."""
@@ -66,6 +67,8 @@ class Rig:
     """Images exposed from then on come from another mounting, which `calibration` is off from by `knock`."""
     knock: tuple[float, ...] = (0.0,) * 6
     """Roll, pitch and yaw in degrees, then x, y and z in metres."""
+    traffic: int = 0
+    """How many other vehicles drive in the street."""
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
@@ -74,6 +77,12 @@ class Rig:
         for name in ("seed", "range_noise_m", "divergence_rad", "blur_px", "image_noise", "baseline_m"):
             if not 0 <= getattr(self, name) < np.inf:
                 raise InputError(f"{name} must be zero or more, not {getattr(self, name)}")
+        width, height = self.size
+        if min(width, height) < 16 or width * height > MAX_PIXELS:
+            raise InputError(f"the image must be from 16x16 to {MAX_PIXELS / 1e6:g} megapixels, not {width}x{height}")
+        self._check_faults()
+
+    def _check_faults(self) -> None:
         if not abs(self.time_offset_s) <= 1:
             raise InputError(f"the time offset must be within 1 s, not {self.time_offset_s}")
         if self.deskewed not in ("", *INSTANTS_S):
@@ -84,9 +93,10 @@ class Rig:
             raise InputError("a knock is six finite numbers, at a finite time")
         if any(self.knock) and self.knock_at_s is None:
             raise InputError("a knock needs a time")
-        width, height = self.size
-        if min(width, height) < 16 or width * height > MAX_PIXELS:
-            raise InputError(f"the image must be from 16x16 to {MAX_PIXELS / 1e6:g} megapixels, not {width}x{height}")
+        if not 0 <= self.traffic <= MAX_VEHICLES:
+            raise InputError(f"traffic must be from 0 to {MAX_VEHICLES} vehicles, not {self.traffic}")
+        if self.traffic and self.scene != "street":
+            raise InputError(f"only the street has traffic, not the {self.scene}")
 
     @cached_property
     def calibration(self) -> Calibration:
@@ -120,17 +130,18 @@ class Rig:
         """The image that is stamped at a time, and the scan whose middle is then."""
         right_image = self.image(time_s, right=True) if self.baseline_m else None
         cloud = self.scan(time_s, sweeps)
-        return Frame(self.image(time_s), cloud, EPOCH_S + time_s, f"{round(time_s / SWEEP_S):06d}", right_image)
+        return Frame(self.image(time_s), cloud, EPOCH_S + time_s, f"{round(float(time_s) / SWEEP_S):06d}", right_image)
 
     def image(self, time_s: float = 0.0, *, right: bool = False) -> np.ndarray:
         """The picture that is stamped at a time."""
-        exposure_s = time_s + self.time_offset_s
-        lines_s = exposure_s + line_times_s(self.size, self.readout_s, self.readout_by)
+        exposure_s, shutter = time_s + self.time_offset_s, Shutter(self.readout_s, self.readout_by)
+        lines_s = exposure_s + shutter.line_times_s(self.size)
         T_world_camera = self._poses(lines_s) @ inverted(self.mounting(exposure_s))
         camera, rng = self.calibration.camera, self._rng(_RIGHT if right else _LEFT, time_s)
         if right:
             camera, T_world_camera = self.right_camera, T_world_camera @ inverted(self.T_right_left)
-        return expose(camera, self._stage(time_s), T_world_camera, self.readout_by, self.blur_px, self.image_noise, rng)
+        stage = self._with_traffic(self._stage(time_s), exposure_s)
+        return expose(camera, stage, T_world_camera, shutter, self.blur_px, self.image_noise, rng)
 
     def scan(self, time_s: float = 0.0, sweeps: int = 1) -> Cloud:
         """The sweep whose middle is at a time, joined with those that follow it, as the driver delivers it."""
@@ -160,7 +171,8 @@ class Rig:
     def _sweep(self, time_s: float) -> Cloud:
         lidar, rng = LIDARS[self.lidar], self._rng(_SCAN, time_s)
         poses = self._poses(time_s + lidar.firing_times_s)
-        return sweep(lidar, self._stage(time_s), poses, time_s, self.divergence_rad, self.range_noise_m, rng)
+        stage = self._with_traffic(self._stage(time_s), time_s)
+        return sweep(lidar, stage, poses, time_s, self.divergence_rad, self.range_noise_m, rng)
 
     def _moved_to(self, time_s: float, xyz: np.ndarray, measured_s: np.ndarray) -> np.ndarray:
         """Points in the LiDAR's frame of one instant, by its true motion."""
@@ -174,5 +186,8 @@ class Rig:
     def _stage(self, time_s: float) -> Stage:
         return SCENES[self.scene].stage(self.seed, self.pose(time_s)[:3, 3])
 
+    def _with_traffic(self, stage: Stage, time_s: float) -> Stage:
+        return stage.with_traffic(vehicles(self.seed, self.traffic, self.motion, time_s)) if self.traffic else stage
+
     def _rng(self, purpose: int, time_s: float) -> np.random.Generator:
-        return np.random.default_rng([self.seed, purpose, round(time_s * 1e6) % 2**63])
+        return np.random.default_rng([self.seed, purpose, round(float(time_s) * 1e6) % 2**63])

@@ -24,20 +24,26 @@ _SURGE_S = 7.0  # from standing to top speed and back, which takes 4.5 m/s² at 
 
 def poses(scene: Scene, motion: str, times_s: np.ndarray) -> np.ndarray:
     """T_world_lidar (N, 4, 4) at these times."""
-    travelled_m = _travelled_m(motion, np.asarray(times_s, float))
+    return poses_along(scene, motion, travelled_m(motion, np.asarray(times_s, float)))
+
+
+def poses_along(scene: Scene, motion: str, along_m: np.ndarray, *, other_lane: bool = False) -> np.ndarray:
+    """T_world_lidar (N, 4, 4) at these distances along the route, in the right-hand lane or the other."""
+    lane_m = -_LANE_M if other_lane else _LANE_M
     if motion in ("standing", "straight", "varying"):
-        x, y, yaw = travelled_m + 6, np.zeros_like(travelled_m), np.zeros_like(travelled_m)
+        x, y, yaw = along_m + 6, np.zeros_like(along_m), np.zeros_like(along_m)
     else:
-        x, y, yaw = _staircase(travelled_m)
+        x, y, yaw = _staircase(along_m)
     scale, (cos, sin) = scene.pitch_m / PITCH_M, (np.cos(yaw), np.sin(yaw))
     result = np.tile(np.eye(4), (len(yaw), 1, 1))
     result[:, 0, 0], result[:, 0, 1], result[:, 1, 0], result[:, 1, 1] = cos, -sin, sin, cos
-    result[:, 0, 3], result[:, 1, 3] = (x + _LANE_M) * scale, (y - _LANE_M) * scale
+    result[:, 0, 3], result[:, 1, 3] = (x + lane_m) * scale, (y - lane_m) * scale
     result[:, 2, 3] = scene.lidar_height_m
     return result
 
 
-def _travelled_m(motion: str, times_s: np.ndarray) -> np.ndarray:
+def travelled_m(motion: str, times_s: np.ndarray) -> np.ndarray:
+    """How far along its route the rig is at these times."""
     if motion == "varying":
         rate_rad_s = 2 * np.pi / _SURGE_S
         return _TOP_SPEED_M_S / 2 * (times_s - np.sin(rate_rad_s * times_s) / rate_rad_s)
@@ -50,10 +56,10 @@ def _travelled_m(motion: str, times_s: np.ndarray) -> np.ndarray:
     return laps * covered_m[-1] + np.interp(within_s, knots_s, covered_m)
 
 
-def _staircase(travelled_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def _staircase(distance_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Left at one junction and right at the next, for ever, weaving in between. The first turn begins at once."""
     along_m, *path = _left_turn()
-    legs, within_m = np.divmod(travelled_m + (along_m[-1] - _CORNER_M) / 2 - 2, along_m[-1])
+    legs, within_m = np.divmod(distance_m + (along_m[-1] - _CORNER_M) / 2 - 2, along_m[-1])
     x, y, yaw = (np.interp(within_m, along_m, values) for values in path)
     right = legs % 2 == 1  # a right turn is a left one mirrored in the diagonal
     start_m = legs * PITCH_M / 2

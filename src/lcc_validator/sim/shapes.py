@@ -13,6 +13,7 @@ PANEL, BALL, POST, FOLIAGE = range(4)
 
 # In its own coordinates a panel is the square |x|, |y| < 1 facing +z, narrowing towards +y by `taper`; a ball or
 # foliage is the unit sphere; a post is the unit cylinder around y. The rows of `axes` are those three in the world.
+# `velocity` is in metres a second along the world's axes.
 SHAPE = np.dtype(
     [
         ("kind", "i4"),
@@ -23,6 +24,7 @@ SHAPE = np.dtype(
         ("pattern", "f4"),
         ("tiles", "f4", 2),
         ("tint", "f4", 4),
+        ("velocity", "f4", 3),
     ]
 )
 
@@ -88,11 +90,11 @@ class Builder:
     ) -> None:
         tiles = tuple(max(round(2 * length / finish.tile_m), 1) if finish.tile_m else 1 for length in half[:2])
         pattern, tint = textures.NAMES.index(finish.pattern), (*finish.colour, finish.reflectivity)
-        self._rows.append((kind, centre, axes, half, taper, pattern, tiles, tint))
+        self._rows.append((kind, centre, axes, half, taper, pattern, tiles, tint, (0, 0, 0)))
 
 
 def moved(shapes: np.ndarray, transform: np.ndarray) -> np.ndarray:
-    """A copy of the shapes under a rigid transform."""
+    """A copy of standing shapes under a rigid transform."""
     result = shapes.copy()
     result["centre"] = shapes["centre"] @ transform[:3, :3].T + transform[:3, 3]
     result["axes"] = shapes["axes"] @ transform[:3, :3].T

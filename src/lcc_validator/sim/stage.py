@@ -21,6 +21,19 @@ _RIM = np.array([(np.cos(angle), np.sin(angle)) for angle in np.linspace(0, 2 * 
 _CORNERS = np.array([(x, y, z) for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
 
 
+class Rays(NamedTuple):
+    """Packets of rays, as `raycast.cast` takes them."""
+
+    origins: np.ndarray
+    directions: np.ndarray
+    late_s: np.ndarray | None = None
+    """(packets, rays): how long after the stage's own instant each is cast."""
+
+    def part(self, packets: slice) -> Rays:
+        late_s = None if self.late_s is None else self.late_s[packets]
+        return Rays(self.origins[packets], self.directions[packets], late_s)
+
+
 class _Surface(NamedTuple):
     texel: np.ndarray
     own: list[np.ndarray]
@@ -37,7 +50,17 @@ class Stage:
 
     def __init__(self, shapes: np.ndarray, origin: np.ndarray, sun: np.ndarray, shadow_reach_m: float) -> None:
         self.shapes, self.origin, self._sun = shapes, origin, sun
+        self._shadow_reach_m = shadow_reach_m
         self._texels_per_m = _SHADOW_TEXELS / (2 * shadow_reach_m)
+        self._at_rest = not shapes["velocity"].any()
+
+    def with_traffic(self, vehicles: np.ndarray) -> Stage:
+        """This stage with more shapes, given in the world. They cast no shadows, which saves drawing all anew."""
+        shapes = np.concatenate([self.shapes, vehicles])
+        shapes["centre"][len(self.shapes) :] -= self.origin
+        stage = Stage(shapes, self.origin, self._sun, self._shadow_reach_m)
+        stage._shadows = self._shadows
+        return stage
 
     def local(self, T_world_sensor: np.ndarray) -> np.ndarray:
         """Poses (N, 4, 4) as (N, 3, 4) float32, relative to `origin`."""
@@ -45,36 +68,42 @@ class Stage:
         poses[:, :, 3] -= self.origin
         return poses.astype(np.float32)
 
-    def colours(self, origins: np.ndarray, directions: np.ndarray, width_rad: float) -> tuple[np.ndarray, np.ndarray]:
+    def colours(self, rays: Rays, width_rad: float) -> tuple[np.ndarray, np.ndarray]:
         """BGRA (uint8) along packets of rays, each `width_rad` wide, and the shape that each hits."""
-        range_m, hit = raycast.cast(self.shapes, origins, directions)
+        rays = self._timed_if_needed(rays)
+        range_m, hit = raycast.cast(self.shapes, *rays)
         colours = np.empty((*hit.shape, 4), np.uint8)
         for batch in raycast.batches(len(hit), 2 * hit.shape[1]):
-            surface = self._surface(origins[batch], directions[batch], range_m[batch], hit[batch], width_rad)
+            surface = self._surface(rays.part(batch), range_m[batch], hit[batch], width_rad)
             sunlit, clear = self._sunlit(surface), _HAZE_M / (_HAZE_M + range_m[batch])
             for channel, (sky, sun, haze) in enumerate(zip(_SKYLIGHT_BGR, _SUNLIGHT_BGR, _HAZE_BGR)):
                 lit = surface.texel[..., channel] * surface.row[_TINT + channel] * (sunlit * sun + sky)
                 colours[batch, :, channel] = cv2.convertScaleAbs((lit - haze) * clear + haze)
         return colours, hit
 
-    def echoes(self, origins: np.ndarray, directions: np.ndarray, width_rad: float) -> tuple[np.ndarray, ...]:
+    def echoes(self, rays: Rays, width_rad: float) -> tuple[np.ndarray, ...]:
         """Range, reflectivity (0 to 255, weaker at a grazing angle) and the shape hit, for packets of rays."""
-        range_m, hit = raycast.cast(self.shapes, origins, directions)
+        rays = self._timed_if_needed(rays)
+        range_m, hit = raycast.cast(self.shapes, *rays)
         strength = np.empty_like(range_m)
         for batch in raycast.batches(len(hit), 2 * hit.shape[1]):
-            surface = self._surface(origins[batch], directions[batch], range_m[batch], hit[batch], width_rad)
+            surface = self._surface(rays.part(batch), range_m[batch], hit[batch], width_rad)
             strength[batch] = surface.texel[..., 3] * surface.row[_TINT + 3] * (0.7 + 0.3 * surface.incidence)
         return range_m, strength, hit
 
-    def _surface(
-        self, origins: np.ndarray, directions: np.ndarray, range_m: np.ndarray, hit: np.ndarray, width_rad: float
-    ) -> _Surface:
+    def _timed_if_needed(self, rays: Rays) -> Rays:
+        return rays._replace(late_s=None) if self._at_rest else rays
+
+    def _surface(self, rays: Rays, range_m: np.ndarray, hit: np.ndarray, width_rad: float) -> _Surface:
         row = cv2.transpose(self._table.take(hit.ravel(), axis=0)).reshape(-1, *hit.shape)
-        heading = np.ascontiguousarray(directions.swapaxes(0, 1))
-        world = origins.swapaxes(0, 1) + heading * range_m
+        heading = np.ascontiguousarray(rays.directions.swapaxes(0, 1))
+        world = rays.origins.swapaxes(0, 1) + heading * range_m
+        centre = row[_CENTRE : _CENTRE + 3]
+        if rays.late_s is not None:
+            centre = centre + self.shapes["velocity"].T.take(hit, axis=1) * rays.late_s
         own, along = (
             [row[axis] * x + row[axis + 1] * y + row[axis + 2] * z for axis in (0, 3, 6)]
-            for x, y, z in (world - row[_CENTRE : _CENTRE + 3], heading)
+            for x, y, z in (world - centre, heading)
         )
         incidence = np.minimum(np.abs(along[2]) + row[_ROUND] + 1e-4, 1)
         width_m = range_m * width_rad

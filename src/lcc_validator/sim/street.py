@@ -14,6 +14,7 @@ SKY = Finish("clouds", (1.7, 1.75, 1.8), 0.0, 2000.0)
 _KERB_M = 6.0
 _FRONTS_M = 9.5
 _STOREY_M = 3.2
+_VAN_SHARE = 0.4  # of the traffic; more than is real, since a van ahead hides most and has the most edges
 _PAINT = Finish("asphalt", (1.0, 1.0, 1.0), 0.9, 2.0)
 _METAL = Finish("plaster", (0.36, 0.35, 0.33), 0.4)
 _RUBBER = Finish("blank", (0.09, 0.09, 0.09), 0.08)
@@ -37,6 +38,13 @@ def build_side(build: Builder, rng: np.random.Generator) -> None:
     for x in np.arange(9, PITCH_M - 8, 6.2):
         furnish = (_tree, _tree, _lamp, _sign, _sign, _bin)[rng.integers(6)]
         furnish(build, rng, x + rng.uniform(-1.5, 1.5), rng.uniform(6.5, 7.1))
+
+
+def build_vehicle(build: Builder, rng: np.random.Generator) -> None:
+    """A car or a van at the origin, facing -x."""
+    _car(build, rng, 0, 0)
+    if rng.random() < _VAN_SHARE:
+        build.box((0.5, 0, 0.9), (3, 1.9, 1.6), Finish("poster", (1.1, 1.1, 1.1), rng.uniform(0.4, 1)))
 
 
 def _paint(build: Builder, rng: np.random.Generator) -> None:
