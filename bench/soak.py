@@ -19,8 +19,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lcc_validator.io.calibration_file import write_calibration
-from lcc_validator.live.monitor import RECENT_FRAMES
 from lcc_validator.sim.rig import Rig
+from lcc_validator.verdict.changes import RECENT_FRAMES
 from support.faults import FAULTS, Robot, interrupt, node_pid
 from support.live import Validator, drain, until
 from support.processes import holdings

@@ -8,8 +8,13 @@ from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
 from lcc_validator.alignment.features import Extraction
 from lcc_validator.alignment.first_guess import beyond_one_search, find_mounting, search_from_others
-from lcc_validator.alignment.model import Hypotheses
-from lcc_validator.alignment.model_selection import Suspects, search_with_other_sensors, with_best_sensors
+from lcc_validator.alignment.model import CLOCK, Hypotheses
+from lcc_validator.alignment.model_selection import (
+    Suspects,
+    promising_offset,
+    search_with_other_sensors,
+    with_best_sensors,
+)
 from lcc_validator.alignment.search import search, search_once, with_local_terms, with_sensors_free
 from lcc_validator.alignment.terms.base import Term
 from lcc_validator.alignment.terms.edges import EdgeTerm
@@ -20,13 +25,16 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.limits import MAX_FRAMES, SEARCH_RANGE
 from lcc_validator.settings import Settings
+from lcc_validator.verdict.changes import Change, find_change, first_stamp_after
+from lcc_validator.verdict.findings.changed import changed_finding, lost_finding
+from lcc_validator.verdict.findings.clock import likeliest_offset
 from lcc_validator.verdict.findings.conventions import explained_by_convention, extrinsics_meant
 from lcc_validator.verdict.findings.diagnosis import with_findings
 from lcc_validator.verdict.findings.frozen import frozen_finding
 from lcc_validator.verdict.findings.lens import mistakes
 from lcc_validator.verdict.judge import axes_of, judge
 from lcc_validator.verdict.refinement import Refinement, refined
-from lcc_validator.verdict.result import Candidate, Result
+from lcc_validator.verdict.result import Candidate, Finding, Result
 from lcc_validator.verdict.rule import floors, none_judged
 
 TERMS: tuple[type[Term], ...] = (EdgeTerm, StereoTerm)
@@ -51,52 +59,51 @@ class Options:
     progress: Progress = no_progress
 
     def reader(self, source: FrameSource) -> FeatureReader:
-        return FeatureReader(source, self.extraction, self.terms, self.max_frames, self.progress, self.backend)
+        offset_given = bool(self.settings.time_offset)
+        return FeatureReader(
+            source, self.extraction, self.terms, self.max_frames, self.progress, self.backend, offset_given
+        )
+
+    def candidate(self, source: FrameSource, stored: Calibration) -> Candidate:
+        return Candidate(stored, source.rectified, self.settings.vouches_for_clock(source.exact_clock))
 
 
 def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
     """Judge a calibration, as it is stored."""
-    candidate, reader = Candidate(stored, source.rectified), options.reader(source)
+    candidate, reader = options.candidate(source, stored), options.reader(source)
 
-    # Reduce the frames to their features.
+    # Reduce the frames to their features, and estimate the pose, the lens and the clock from them.
     frames = reader.near(candidate.calibration)
-    if not frames:
-        return _verdict(None, candidate, frames, source, options)
-    suspects = _suspects(candidate, frames, options)
+    found = _estimate(frames, reader, candidate, options) if frames else None
 
-    # Find the pose at which the sensors agree best. If none stands out, doubt the lens, the clock and the convention.
-    found = search(frames, suspects.given)
-    if not (found and found.stands_out) and not frames.blank:
-        found = (
-            search_with_other_sensors(frames, found, suspects)
-            or _search_other_conventions(reader, candidate, suspects)
-            or found
-        )
+    # If the clocks are a frame or more apart, give each image the cloud that belongs to it.
+    if found and (repaired := _repaired(found, reader, candidate, options)):
+        reader, found = repaired
 
-    # Choose the simplest lens and clock that the data accept.
-    if found and found.stands_out:
-        found = with_best_sensors(found, suspects if found.objective.frames is frames else suspects.at(found))
+    # If the mount moved meanwhile, judge it as it is now.
+    changes: list[Finding] = []
+    while found and (change := find_change(found, candidate.calibration, options.settings)):
+        frames = found.objective.frames
+        changes = changes or [_change_finding(change, frames, reader, candidate, options)]
+        if change.after is None:
+            break
+        frames = frames.part(slice(change.first, None))
+        found = _estimate(frames, reader, candidate, options)
 
-    return _verdict(found, candidate, frames, source, options)
+    return _verdict(found, candidate, frames, source, options).with_findings(*changes)
 
 
 def follow(
     source: FrameSource, stored: Calibration, options: Options, sensors: Sensors | None, *, wide: bool
 ) -> Result:
     """A check that keeps an earlier choice of lens and clock and, unless `wide`, stays near the pose found with it."""
-    candidate = Candidate(stored, source.rectified)
+    candidate = options.candidate(source, stored)
     frames = options.reader(source).near(candidate.calibration)
     given = Hypotheses.at(frames.camera, candidate.calibration.T_camera_lidar)
     sensors = sensors or Sensors(given)
     start = sensors.fit.with_poses(given.poses) if wide else sensors.fit
     found = search(frames, start) if wide else search_once(frames, start, wide=False)
     return _verdict(found and with_sensors_free(found, sensors), candidate, frames, source, options)
-
-
-def agreement(source: FrameSource, calibration: Calibration, options: Options, sensors: Sensors) -> Result:
-    """The verdict of a few frames on an earlier estimate, which is to say on whether the mount has moved since."""
-    found = search_once(options.reader(source).near(calibration), sensors.fit, wide=False)
-    return judge(found, replace(calibration, T_camera_lidar=sensors.fit.pose), options.settings)
 
 
 def refine(source: FrameSource, stored: Calibration, options: Options, *, guessed: bool = True) -> Refinement:
@@ -116,13 +123,70 @@ def refine(source: FrameSource, stored: Calibration, options: Options, *, guesse
     return replace(refined(result, settings), stored=stored if source.rectified else None, guessed=guessed)
 
 
+def _estimate(frames: FeatureSet, reader: FeatureReader, candidate: Candidate, options: Options) -> Estimate | None:
+    suspects = _suspects(candidate, frames, options)
+
+    # Find the pose at which the sensors agree best. If none stands out, doubt the lens, the clock and the convention.
+    found = search(frames, suspects.given)
+    if not (found and found.stands_out) and not frames.blank:
+        found = (
+            search_with_other_sensors(frames, found, suspects)
+            or _search_other_conventions(reader, candidate, suspects)
+            or found
+        )
+    if not (found and found.stands_out):
+        return found
+
+    # Choose the simplest lens and clock that the data accept.
+    return with_best_sensors(found, suspects if found.objective.frames is frames else suspects.at(found))
+
+
+def _repaired(
+    found: Estimate, reader: FeatureReader, candidate: Candidate, options: Options
+) -> tuple[FeatureReader, Estimate] | None:
+    """The frames paired anew by the clock offset that the data suggest, if that gives an estimate which holds up."""
+    suspects = _suspects(candidate, found.objective.frames, options)
+    if candidate.exact_clock:
+        return None
+    if not found.stands_out:
+        offset_s = promising_offset(found, suspects)
+    elif CLOCK in found.free:
+        offset_s = found.best.value(CLOCK) - found.on_time_s
+    else:
+        offset_s = likeliest_offset(found, suspects.given.pose, suspects.floors)[0]
+    source = reader.source.repaired(offset_s)
+    if source is None:
+        return None
+    reader = replace(reader, source=source)
+    again = search(reader.near(candidate.calibration), suspects.given.with_value(CLOCK, found.on_time_s + offset_s))
+    if again is None or not again.convinces([suspects.given.pose]):
+        return None
+    again = with_best_sensors(again, suspects)
+    return (reader, again) if again.stands_out else None
+
+
+def _change_finding(
+    change: Change, frames: FeatureSet, reader: FeatureReader, candidate: Candidate, options: Options
+) -> Finding:
+    first, stamp = frames[change.first], first_stamp_after(change, frames, reader, candidate.calibration)
+    start = reader.source.first_stamp or frames[0].stamp
+    at_s = stamp - start if frames[-1].stamp > frames[0].stamp else None
+    if change.after is None:
+        return lost_finding(at_s, first.name)
+    return changed_finding(judge(change.before, candidate.calibration, options.settings), at_s, first.name)
+
+
 def _verdict(
     found: Estimate | None, candidate: Candidate, frames: FeatureSet, source: FrameSource, options: Options
 ) -> Result:
     """Let every term have its say, apply the rule, and name the causes."""
     found = with_local_terms(found) if found and found.stands_out else found
-    result = judge(found, candidate.calibration, options.settings)
-    result = replace(result, asked=options.axes, evidence={"frames": len(frames), **result.evidence})
+    result = judge(found, candidate.calibration, options.settings, exact_clock=candidate.exact_clock)
+    result = replace(
+        result,
+        asked=options.axes,
+        evidence={"frames": len(found.objective.frames if found else frames), **result.evidence},
+    )
     result = with_findings(result, candidate, frames, options.settings) if frames else result
     return replace(result, findings=(*map(frozen_finding, source.freezes()), *result.findings))
 
@@ -130,7 +194,7 @@ def _verdict(
 def _suspects(candidate: Candidate, frames: FeatureSet, options: Options) -> Suspects:
     cameras = [mistake.camera for mistake in mistakes(candidate, frames.camera)]
     given = Hypotheses.at(frames.camera, candidate.calibration.T_camera_lidar)
-    return Suspects(given, cameras, floors(options.settings))
+    return Suspects(given, cameras, floors(options.settings), candidate.exact_clock)
 
 
 def _search_other_conventions(reader: FeatureReader, candidate: Candidate, suspects: Suspects) -> Estimate | None:

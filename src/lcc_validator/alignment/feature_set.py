@@ -26,7 +26,9 @@ if TYPE_CHECKING:
 
 _ALL_AROUND_FRAMES = 8  # Enough to rank starts. Each has several times the edges of an ordinary frame.
 _SAME_STAMP_S = 1e-6  # A stamp in seconds since 1970 is rounded to a quarter of this.
-_LOCKED_S = 0.005  # A camera whose stamps scatter less about the LiDAR's is triggered by it. A free one's scatter by 25 ms.
+_LOCKED_S = (
+    0.005  # A camera whose stamps scatter less about the LiDAR's is triggered by it. A free one's scatter by 25 ms.
+)
 
 
 class FeatureSet(List[Features]):
@@ -82,8 +84,8 @@ class FeatureSet(List[Features]):
         Without point times nothing says which part of the sweep a cloud's stamp is for. A camera that keeps step with
         the LiDAR is then taken to be triggered by it, unless the user has set an offset.
         """
-        gaps_s = [frame.exposure_s + frame.repaired_s for frame in self if frame.exposure_s is not None]
-        free_running = bool(gaps_s) and np.median(np.abs(gaps_s - np.median(gaps_s))) > _LOCKED_S
+        gaps_s = np.array([frame.exposure_s + frame.repaired_s for frame in self if frame.exposure_s is not None])
+        free_running = len(gaps_s) and np.median(np.abs(gaps_s - np.median(gaps_s))) > _LOCKED_S
 
         def believed(frame: Features) -> bool:
             if frame.exposure_s is None:
@@ -105,7 +107,7 @@ class FeatureSet(List[Features]):
         """The clock offset with which a whole cloud was measured at its stamp, and the image exposed at its own."""
         offsets_s = [
             lag_s + frame.exposure_s
-            for frame, lag_s, moving in zip(self, self.lags_s(heading_rad), self.measured_twists.any(0))
+            for frame, lag_s, moving in zip(self, self.lags_s(heading_rad), self.moving)
             if moving and frame.exposure_s is not None
         ]
         return float(np.median(offsets_s)) if offsets_s else 0.0
@@ -113,13 +115,20 @@ class FeatureSet(List[Features]):
     @property
     def exposure_assumed(self) -> bool:
         """Whether a frame that may have been moving is taken to be exposed when the sweep passed the camera's axis."""
-        return any(not (by_stamps or (twist and twist.standing)) for by_stamps, twist in zip(self.by_stamps, self.twists))
+        return any(
+            not (by_stamps or (twist and twist.standing)) for by_stamps, twist in zip(self.by_stamps, self.twists)
+        )
 
     @cached_property
     def measured_twists(self) -> np.ndarray:
         """(6, frames): linear and angular velocity; zero where the rig stood or they are not known."""
         known = (STANDING if twist is None or twist.standing else twist for twist in self.twists)
         return np.array([(*twist.linear_m_s, *twist.angular_rad_s) for twist in known], np.float32).T
+
+    @property
+    def moving(self) -> np.ndarray:
+        """For each frame, whether it is known to have been moving."""
+        return np.asarray(self.measured_twists.any(0))
 
     def layout(self, frame: np.ndarray, plane: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, ...]:
         """For some maps: where each starts in `maps`, its width and scale, and the greatest u and v to be read."""

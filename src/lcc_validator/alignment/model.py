@@ -28,7 +28,7 @@ TURN_RATE = Unknown("turn_rate_rad_s", 0.15)
 # The sweep: the share of its motion that is left in the cloud. It is 0 where the driver has deskewed it.
 GUESSED_SWEEP = Unknown("guessed_sweep_share", 0.5, prior_mean=0.7)  # Of times guessed from azimuth; 0.5 at 20 Hz.
 SWEEP = Unknown("sweep_share", 0.75, prior_mean=1.0)  # It also takes up a shutter that rolls along with the sweep.
-# A rolling shutter: the time from the first row or column to the last. Most take 10 to 30 ms, and many cameras have none.
+# A rolling shutter: the time from the first row or column to the last. Most take 10 to 30 ms.
 ROW_READOUT, COLUMN_READOUT = Unknown("row_readout_s", 0.015), Unknown("column_readout_s", 0.015)
 TIMING = (SWEEP, ROW_READOUT, COLUMN_READOUT)
 """These move the points by a few pixels, so a search needs them only for its last steps."""

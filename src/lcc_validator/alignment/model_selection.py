@@ -16,15 +16,27 @@ from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import LEVELS
-from lcc_validator.alignment.model import ASPECT, BEND, CENTRE, CLOCK, GUESSED_SWEEP, MOTION, SECOND_BEND, SWEEP, ZOOM, Hypotheses, Unknown
+from lcc_validator.alignment.model import (
+    ASPECT,
+    BEND,
+    CENTRE,
+    CLOCK,
+    GUESSED_SWEEP,
+    MOTION,
+    SECOND_BEND,
+    SWEEP,
+    ZOOM,
+    Hypotheses,
+    Unknown,
+)
 from lcc_validator.alignment.objective import Objective
 from lcc_validator.alignment.optimiser import CLOSE, optimise
 from lcc_validator.alignment.search import MIN_SAMPLES, coarse_match, search, with_sensors_free, within_coarse_reach
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.sweep import heading_rad
-from lcc_validator.limits import LONGEST_OFFSET_S
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.pose import perturbed, pose_error, rigid
+from lcc_validator.limits import LONGEST_OFFSET_S
 
 _SCAN_SAMPLES, _SCREEN_SAMPLES, _TEST_SAMPLES = 4_000, 8_000, 30_000  # To pick starts, to fit them, to compare fits.
 _FROM_AFAR, _FROM_NEAR = (2, 1, 0), (1, 0)  # The levels through which a fit goes.
@@ -99,6 +111,13 @@ def search_with_other_sensors(frames: FeatureSet, doubtful: Estimate | None, sus
     return found if found is not None and found.convinces([given.pose]) else None
 
 
+def promising_offset(doubtful: Estimate, suspects: Suspects) -> float:
+    """Where nothing stands out: the clock offset with which the given extrinsic fits best, if better than by chance."""
+    objective = within_coarse_reach(doubtful.objective.frames, suspects.given).thinned(_SCREEN_SAMPLES)
+    starts = _other_offsets(objective, suspects.given, suspects) if len(objective) >= MIN_SAMPLES else []
+    return starts[0].value(CLOCK) if starts and coarse_match(objective, starts[0]).significance >= _PROMISING else 0.0
+
+
 def rules_out_offset(found: Estimate, offset_s: float) -> bool:
     """Whether the data contradict a clock offset, even with the extrinsic that hides it best."""
     objective = found.objective.searchable.thinned(_TEST_SAMPLES)
@@ -129,7 +148,7 @@ def _selected(found: Estimate, suspects: Suspects) -> Sensors | None:
     """None where the estimate was made with the given ones, and these do."""
     given, objective, as_given = suspects.given, found.objective.thinned(_TEST_SAMPLES), _as_given(found, suspects)
     # Two faults rarely cancel, so a pose that agrees with the given one needs no far starts and no rare faults.
-    widely = not as_given or suspects.distance(found.best).max() > 1
+    widely = not as_given or bool(suspects.distance(found.best).max() > 1)
     few, unknowns, starts = objective.thinned(_SCREEN_SAMPLES), _testable(objective, suspects, widely), [found.best]
     if widely:
         # These faults mislead the position most, so other lenses are tried from the given one.
@@ -164,7 +183,11 @@ def _clock_tested(objective: Objective, sensors: Sensors, plain: Hypotheses) -> 
         return sensors
     punctual = _best(objective, [_retimed(objective, sensors.fit, sensors.on_time_s), plain], lens)
     late = CLOCK in sensors.free and _offset_matters(sensors.fit, sensors.on_time_s)
-    return sensors if late and _clearly_smeared(objective, punctual, sensors.fit) else sensors._replace(fit=punctual, free=lens)
+    return (
+        sensors
+        if late and _clearly_smeared(objective, punctual, sensors.fit)
+        else sensors._replace(fit=punctual, free=lens)
+    )
 
 
 def _centre_tested(objective: Objective, sensors: Sensors, suspects: Suspects) -> Sensors:

@@ -10,7 +10,19 @@ import numpy as np
 
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.features import Features
-from lcc_validator.alignment.model import CLOCK, COLUMN_READOUT, GUESSED_SWEEP, ROW_READOUT, SPEED_X, SPEED_Y, SWEEP, TURN_RATE, Hypotheses, Model, Unknown
+from lcc_validator.alignment.model import (
+    CLOCK,
+    COLUMN_READOUT,
+    GUESSED_SWEEP,
+    ROW_READOUT,
+    SPEED_X,
+    SPEED_Y,
+    SWEEP,
+    TURN_RATE,
+    Hypotheses,
+    Model,
+    Unknown,
+)
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, lengths, transformed
@@ -116,7 +128,7 @@ class Points:
 
     def _shutter_shifts(self, near: Hypotheses) -> dict[Unknown, np.ndarray]:
         """A line that is exposed later sees the scene as a later clock would. The stamp is the middle line's."""
-        if not self.frames.measured_twists.any():
+        if not self.frames.moving.any():
             return {}
         assert near.camera.size is not None
         u, v, _ = self.pixels(near)
@@ -134,7 +146,7 @@ class Points:
 def _at_exposure(
     frame: Features, twist: Twist | None, xyz: np.ndarray, lag_s: np.float32, in_sweep_s: np.ndarray
 ) -> tuple[np.ndarray, dict[Unknown, np.ndarray]]:
-    """A point was measured `in_sweep_s` after the sweep passed the camera's axis, and that `lag_s` after the exposure."""
+    """Points were measured `in_sweep_s` after the sweep passed the camera's axis, `lag_s` after the exposure."""
     if twist is None:
         return xyz, {unknown: unit.velocity_at(xyz) * (lag_s + in_sweep_s) for unknown, unit in _UNIT_TWISTS.items()}
     if twist.standing:

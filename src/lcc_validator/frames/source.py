@@ -29,6 +29,8 @@ _LOOKED_AT_PER_FRAME = 2  # Enough to choose from, at the price of decoding each
 _PER_VIEW, _PER_MERGED_VIEW = 12, 3  # More frames of one view only average noise, and a merged scan has done that.
 _STEREO_FRAMES = 16  # From about here on, stereo's error is the rig's bias and not noise.
 
+_REPAIRED_FROM_PERIODS = 0.75  # A lesser offset is bridged by the motion, as well as by reading all frames again.
+
 _MAX_CAUSES = 20  # Of damage. Each file may be one, and the list is printed.
 
 
@@ -143,7 +145,7 @@ class PairSource(FrameSource):
     def repaired(self, offset_s: float) -> PairSource | None:
         stamps = np.array([cloud.stamp for cloud in self.clouds])
         period_s = float(np.median(np.abs(np.diff(stamps)))) if len(stamps) > 1 else 0.0
-        if not 0 < period_s < 2 * abs(offset_s):
+        if not 0 < _REPAIRED_FROM_PERIODS * period_s < abs(offset_s):
             return None
         twists, pairs = {pair.cloud_index: pair.twist for pair in self.pairs}, []
         for pair in self.pairs:

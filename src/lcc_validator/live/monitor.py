@@ -23,14 +23,13 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.limits import MOST_FRAMES, SEARCH_RANGE
 from lcc_validator.live.window import Window
 from lcc_validator.settings import Settings
+from lcc_validator.verdict.changes import LOST_SHARE, RECENT_FRAMES, solved_alone
 from lcc_validator.verdict.refinement import Refinement
 from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import none_judged
 
 # Noticing a bump.
-RECENT_FRAMES = 4  # The fewest that give a verdict by themselves on most rigs.
 _CONFIRMATIONS = 2  # One odd view must not empty the window, so a change has to show this many times running.
-_LOST_SHARE = 0.5  # Of their usual significance. Recent frames that have less have lost the estimate.
 _USUAL_SOLUTIONS = 15  # Over so many, about four seconds, that usual significance is taken.
 _YOUNG_FRAMES = 8  # A window that was just started or cut is cheap to solve, and gains much with each frame.
 
@@ -123,6 +122,8 @@ class Monitor:
 
     def _check(self, symptoms: object = None) -> Result:
         result = pipeline.check(self.window, self.calibration, self._options)
+        if result.evidence["frames"] < len(self.window):  # It found a change that the newest frames alone did not show.
+            self.window = self.window.newest(result.evidence["frames"])
         self._checked = symptoms, self.window.newest_s, replace(result, estimate=None)
         return self._remembered(result)
 
@@ -152,9 +153,10 @@ class Monitor:
 
     def _recent_frames_disagree(self) -> bool:
         assert self._sensors is not None
-        recent = pipeline.agreement(self.window.newest(RECENT_FRAMES), self.calibration, self._options, self._sensors)
+        frames = self._options.reader(self.window.newest(RECENT_FRAMES)).near(self.calibration)
+        recent = solved_alone(frames, self._sensors.fit, self.calibration, self.settings)
         significance, usual = recent.evidence.get("significance", 0.0), self._usual_significance
-        if recent.alarms or (usual and significance < _LOST_SHARE * statistics.median(usual)):
+        if recent.alarms or (usual and significance < LOST_SHARE * statistics.median(usual)):
             return True
         usual.append(significance)
         return False

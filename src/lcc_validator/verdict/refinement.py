@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from lcc_validator.verdict.statistics import MIN_CONTROL, Statistics
 # A loosely pinned axis is corrected if its own error, or the typical one of its kind, is so many standard deviations.
 _OWN_ERROR, _TYPICAL_ERROR = 2.0, 1.5
 _UNCHANGED = "no axis that the data can judge is outside its tolerance"
+_IN_DOUBT = "what is outside its tolerance may not be the fault of the mount"
 _CORRECTED = "the fault that was found is put right, and no more was needed"
 _REFINED = "the new pose wins by {:.1f} standard deviations on evidence that it was not fitted to"
 _NO_GAIN = "no other pose wins clearly on evidence that it was not fitted to"
@@ -53,14 +54,14 @@ class Refinement:
         new, stored = self.for_images, self.stored
         if new is None or stored is None or new.camera != self.before.calibration.camera:
             return new
-        return stored.with_extrinsic(new.T_camera_lidar, rectified=True) if self.changed else stored
+        if not self.changed:
+            return stored
+        return replace(stored.with_extrinsic(new.T_camera_lidar, rectified=True), time_offset_s=new.time_offset_s)
 
     @property
     def needs_more(self) -> bool:
-        """Whether a lens or clock fault was found, which a new extrinsic alone does not mend."""
-        either_or = ("time_offset", False)
-        causes = [(finding.code, finding.details.get("separable")) for finding in self.before.findings]
-        return any(cause[0] in ("lens_mismatch", "time_offset") and cause != either_or for cause in causes)
+        """Whether a lens or clock fault was found or may be there, which a new extrinsic alone does not mend."""
+        return any(finding.code in ("lens_mismatch", "time_offset") for finding in self.before.findings)
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, ready for `json.dumps`."""
@@ -80,25 +81,57 @@ def refined(result: Result, settings: Settings) -> Refinement:
     """Correct the calibration that a result is about."""
     if result.T_camera_lidar is None:
         return Refinement(result, _NOTHING_JUDGED)
-    given = result.corrected
-    axes = result.axes if given is result.calibration else axes_of(result, given.T_camera_lidar, settings)
+    meant = result.corrected
+    axes = result.axes if meant is result.calibration else axes_of(result, meant.T_camera_lidar, settings)
     unjudged = np.array([axis.status == "unjudged" for axis in axes.values()])
     if unjudged.all():
         return Refinement(result, _NOTHING_JUDGED)
-    if not any(axis.status in ("warn", "fail") for axis in axes.values()):
+    given, doubts = _with_fitted_offset(meant, result), _Doubts.of(result)
+    if not any(axis.status in ("warn", "fail") for axis, doubted in zip(axes.values(), doubts.axes) if not doubted):
         changed = given is not result.calibration
-        return Refinement(result, _CORRECTED if changed else _UNCHANGED, given, axes, _names(unjudged), changed)
+        reason = _CORRECTED if changed else _IN_DOUBT if doubts.messages else _UNCHANGED
+        after, kept = doubts.applied_to(axes), _names(unjudged | doubts.axes)
+        return Refinement(result, reason, given, after, kept, changed, doubts=doubts.messages)
 
-    error = _offset(given.T_camera_lidar, result.T_camera_lidar)
-    kept = _left_alone(result, axes, error, settings)
+    # What a second cause explains is taken off the given pose, and put back onto the new one.
+    start = _at_offset(result.T_camera_lidar, _offset(given.T_camera_lidar, result.T_camera_lidar) - doubts.explained)
+    error = _offset(start, result.T_camera_lidar)
+    kept = _left_alone(result, axes, error, settings) | doubts.axes
     assert result.estimate is not None
     statistics = Statistics(result.estimate.objective, result.estimate.best)
     pose = _best_pose(result, statistics, error, kept)
-    gain = statistics.gain(pose, given.T_camera_lidar)
+    gain = statistics.gain(pose, start)
     if gain < MIN_CONTROL:
         return Refinement(result, _NO_GAIN)
-    after, calibration = axes_of(result, pose, settings), replace(given, T_camera_lidar=pose)
-    return Refinement(result, _REFINED.format(gain), calibration, after, _names(kept), changed=True)
+    pose = _at_offset(result.T_camera_lidar, _offset(pose, result.T_camera_lidar) + doubts.explained)
+    after, calibration = doubts.applied_to(axes_of(result, pose, settings)), replace(given, T_camera_lidar=pose)
+    return Refinement(result, _REFINED.format(gain), calibration, after, _names(kept), True, doubts=doubts.messages)
+
+
+class _Doubts(NamedTuple):
+    """What the findings that give two causes come to."""
+
+    axes: np.ndarray
+    explained: np.ndarray
+    messages: tuple[str, ...]
+
+    @staticmethod
+    def of(result: Result) -> _Doubts:
+        findings = [finding for finding in result.findings if finding.details.get("separable") is False]
+        axes = np.array([any(name in finding.details["axes"] for finding in findings) for name in AXES])
+        explained = sum((finding.explains for finding in findings if finding.explains is not None), np.zeros(6))
+        return _Doubts(axes, explained, tuple(finding.message for finding in findings))
+
+    def applied_to(self, axes: dict[str, Axis]) -> dict[str, Axis]:
+        return {name: axis.at_worst_warning() if name in _names(self.axes) else axis for name, axis in axes.items()}
+
+
+def _with_fitted_offset(calibration: Calibration, result: Result) -> Calibration:
+    """The pose is right only together with the clock offset that it was fitted with."""
+    for finding in result.findings:
+        if finding.details.get("separable") and finding.details.get("time_offset") is not None:
+            return replace(calibration, time_offset_s=round(finding.details["time_offset"], 4))
+    return calibration
 
 
 def _left_alone(result: Result, axes: dict[str, Axis], error: np.ndarray, settings: Settings) -> np.ndarray:

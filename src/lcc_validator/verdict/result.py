@@ -56,6 +56,9 @@ class Axis:
     advice: str = ""
     """What to record instead."""
 
+    def at_worst_warning(self) -> Axis:
+        return replace(self, status="warn") if self.status == "fail" else self
+
     @property
     def size(self) -> str:
         """The error, for a sentence."""
@@ -131,8 +134,7 @@ class Result:
 
     def with_two_causes(self, finding: Finding) -> Result:
         """With a finding whose `axes` have a second cause. They keep their readings, and only warn."""
-        failed = (name for name in finding.details["axes"] if self.axes[name].status == "fail")
-        axes = {**self.axes, **{name: replace(self.axes[name], status="warn") for name in failed}}
+        axes = {**self.axes, **{name: self.axes[name].at_worst_warning() for name in finding.details["axes"]}}
         return replace(self, axes=axes).with_findings(finding)
 
     def with_notes(self, *more: str) -> Result:

@@ -53,7 +53,7 @@ class Statistics:
 
     def covariance(self, rivals: Sequence[Rival] = (), *, exact_clock: bool = True) -> np.ndarray:
         """Of the six axes: the spread when each block is left out in turn, and all that this cannot see."""
-        noise = self._noise()[:6, :6]
+        noise = self.noise()[:6, :6]
         unbeaten = [rival.offset / max(rival.deficit, _BEATEN / 2) for rival in rivals if rival.deficit < _BEATEN]
         rivalry = sum(np.outer(offset, offset) for offset in unbeaten) / max(len(unbeaten), 1) ** 0.5
         unseen = self._shared_error() ** 2 + self._unsteadiness() ** 2 + self._bias(np.diag(noise))
@@ -61,8 +61,10 @@ class Statistics:
 
     def stds(self) -> dict[Unknown, float]:
         """That of each unknown that was fitted beside the pose."""
-        scaled = np.sqrt(np.diag(self._noise())[6:])
-        return {unknown: std * unknown.prior_std for unknown, std in zip(self._objective.model.unknowns, scaled.tolist())}
+        scaled = np.sqrt(np.diag(self.noise())[6:])
+        return {
+            unknown: std * unknown.prior_std for unknown, std in zip(self._objective.model.unknowns, scaled.tolist())
+        }
 
     def controls(self, sizes: np.ndarray) -> np.ndarray:
         """For each axis, how clearly a known error of this size, either way, loses on samples that were not fitted.
@@ -108,7 +110,7 @@ class Statistics:
         basis = root @ axes
         return -basis / np.maximum(1 - shares, _LEAST_LEFT) @ (basis.T @ self._gradients[left_out].sum(0))
 
-    def _noise(self) -> np.ndarray:
+    def noise(self) -> np.ndarray:
         """(P, P): the jackknife. What the data cannot tell of an unknown stays as uncertain as it was beforehand."""
         count, untold = self.blocks.count, self._inverse_hessian @ self._prior
         shifts = np.array([self._shift_without(np.arange(count) == number) for number in range(count)])
@@ -117,8 +119,8 @@ class Statistics:
     def _bias(self, noise: np.ndarray) -> np.ndarray:
         """The variance of each axis that blocks of time do not show, given that which they do.
 
-        The car ahead and a flaw of the lens stay in one place of the view for a whole recording, so the samples are also
-        counted by place. And halves that cannot share a bias should pull no way at all.
+        The car ahead and a flaw of the lens stay in one place of the view for a whole recording, so the samples are
+        also counted by place. And halves that cannot share a bias should pull no way at all.
         """
         objective = self._objective
         pulls = self._inverse_hessian[:6] @ self._linearised.sample_gradients()
@@ -127,7 +129,7 @@ class Statistics:
         depth = equal_parts(range_m, 0 * self.blocks.block, _DEPTHS)
         place = depth * _PLACES_ACROSS + equal_parts(u, depth, _PLACES_ACROSS)
         by_place = (_sums(pulls, place) ** 2).sum(1)
-        moving = objective.frames.measured_twists.any(0)[objective.frame]
+        moving = objective.frames.moving[objective.frame]
         kind = np.concatenate([term.kind for term in objective.terms])
         halves = [values > np.median(values) for values in (range_m, u, v)] + [moving, kind]
         disagreements = []
@@ -139,7 +141,9 @@ class Statistics:
     def _of_held_unknowns(self, exact_clock: bool) -> np.ndarray:
         """(6, 6): what the pose would absorb of the flaws that even a good lens and good stamps have."""
         fitted = {unknown.name for unknown in self._objective.model.unknowns}
-        held = [flaw for flaw in _USUAL_FLAWS if flaw.name not in fitted and not (exact_clock and flaw.name == CLOCK.name)]
+        held = [
+            flaw for flaw in _USUAL_FLAWS if flaw.name not in fitted and not (exact_clock and flaw.name == CLOCK.name)
+        ]
         few, size = self._objective.searchable.thinned(_SENSITIVITY_SAMPLES), 6
         few = replace(few, model=Model()).freeing(held, self._best)
         metric = LinearisedScore(few, 0, self._best).metric()[0]

@@ -10,7 +10,7 @@ import numpy as np
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import LEVELS
-from lcc_validator.alignment.model import Hypotheses, Model
+from lcc_validator.alignment.model import TIMING, Hypotheses, Model
 from lcc_validator.alignment.objective import Objective
 from lcc_validator.alignment.optimiser import CLOSE, optimise
 from lcc_validator.alignment.terms.stereo import DEPTH_BIAS, DISPARITY_OFFSET, StereoTerm
@@ -78,14 +78,14 @@ def read_forward_error(frames: FeatureSet, near: Hypotheses, candidate: np.ndarr
         _, refit = _alone(frames, near.with_poses(perturbed(near.pose, [0, 0, 0, move_m, 0, 0])[None]))
         followed.append(float(1 - pose_error(refit.pose, fit.pose)[3] / move_m))
     control = max(followed, key=lambda share: abs(share - 1))
-    error_m, variance = float(pose_error(candidate, fit.pose)[3]), Statistics(objective, fit).covariance()[3, 3]
+    error_m, variance = float(pose_error(candidate, fit.pose)[3]), Statistics(objective, fit).noise()[3, 3]
     return StereoReading(len(objective), error_m, math.sqrt(variance), fit.value(DISPARITY_OFFSET), control)
 
 
 def _alone(frames: FeatureSet, near: Hypotheses) -> tuple[Objective, Hypotheses]:
     """The fit of the stereo term without the others. Its bias is held at zero, as nothing tells it from x."""
     term, fit = StereoTerm.prepare(frames, near), near.without(StereoTerm.unknowns)
-    objective = Objective((), Model()).adding([term] if term else []).holding([DEPTH_BIAS])
+    objective = Objective((), Model()).adding([term] if term else []).holding([DEPTH_BIAS, *TIMING])
     for level in reversed(range(LEVELS)) if term else ():
         fit = optimise(objective, level, fit, CLOSE)
     return objective, fit

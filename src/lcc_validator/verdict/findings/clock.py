@@ -22,7 +22,6 @@ _OFFSET_MARGIN = 1.2  # An offset that is worked out from an error is only as ri
 _CLEAR_TRAVEL_M_S = 2.4  # A fitted speed of so much shows which way the rig went.
 _LEVEL_COSINE = 0.7  # Between an axis and the LiDAR's vertical. Along a steeper axis no rig travels.
 _CLEAR_READOUT_S, _CLEAR_STDS = 0.005, 3  # A shutter that is quicker, or less sure, is not worth a note.
-_STANDING = "record while standing or through turns, or vouch for the stamps with clock_is_exact"
 
 
 def clock_finding(found: Estimate, settings: Settings) -> Finding:
@@ -45,7 +44,10 @@ def with_clock_as_cause(result: Result, found: Estimate, settings: Settings, *, 
     before, after = np.abs(error) / tolerance, np.abs(error - explained) / tolerance
     names = [name for name, was, now in zip(AXES, before, after) if was > 1 and (now <= 1 or now <= 2 < was)]
     offset, remedy, details = _described(found, offset_s, settings)
-    message = f"Either {_sizes(result, names)}, or {offset} ({remedy}): at so steady a motion the two look the same, so {_STANDING}."
+    message = (
+        f"Either {_sizes(result, names)}, or {offset} ({remedy}): at so steady a motion the two look the same, so "
+        "record while standing or through turns, or vouch for the stamps with clock_is_exact."
+    )
     details = {**details, "separable": False, "axes": names}
     return result.with_two_causes(Finding("time_offset", message, "warn", details=details, explains=explained))
 
@@ -81,7 +83,8 @@ def timing_notes(result: Result, found: Estimate) -> Iterator[str]:
     for readout, lines in ((ROW_READOUT, "rows"), (COLUMN_READOUT, "columns")):
         fitted = result.evidence["fitted"].get(readout.name)
         if fitted and abs(fitted["value"]) > max(_CLEAR_READOUT_S, _CLEAR_STDS * fitted["std"]):
-            yield f"The axes are read with a rolling shutter that takes {1000 * abs(fitted['value']):.0f} ms over the {lines}."
+            readout_ms = 1000 * abs(fitted["value"])
+            yield f"The axes are read with a rolling shutter that takes {readout_ms:.0f} ms over the {lines}."
 
 
 def _may_travel_along(found: Estimate) -> np.ndarray:
@@ -98,8 +101,8 @@ def _may_travel_along(found: Estimate) -> np.ndarray:
 def _with_unknown_motion(result: Result, along: np.ndarray, error: np.ndarray) -> Finding:
     names = [name for name, chosen in zip(AXES, along) if chosen]
     message = (
-        f"Either {_sizes(result, names)}, or the rig moved between the sweep and the exposure: its motion is not known, "
-        "so record odometry, or record while standing."
+        f"Either {_sizes(result, names)}, or the rig moved between the sweep and the exposure: its motion is "
+        "not known, so record odometry, or record while standing."
     )
     details = {"offset_s": None, "time_offset": None, "separable": False, "axes": names}
     return Finding("time_offset", message, "warn", details=details, explains=error * along)

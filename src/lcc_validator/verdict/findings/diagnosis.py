@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.model import CLOCK
@@ -10,6 +12,7 @@ from lcc_validator.verdict.findings.clock import clock_finding, timing_notes, wi
 from lcc_validator.verdict.findings.conventions import with_convention_errors
 from lcc_validator.verdict.findings.lens import with_centre_as_cause, with_flat_scene, with_lens_finding
 from lcc_validator.verdict.findings.quality import quality_findings
+from lcc_validator.verdict.judge import axes_of
 from lcc_validator.verdict.result import Candidate, Result
 from lcc_validator.verdict.rule import floors
 
@@ -26,8 +29,17 @@ def _with_faults(result: Result, found: Estimate, candidate: Candidate, settings
     result = with_lens_finding(result, found, corrected)
     if CLOCK in found.free:
         result = result.with_findings(clock_finding(found, settings))
-    if corrected is not candidate:  # The errors that are left are those of another calibration.
-        return result
+    if corrected is candidate:
+        return _with_second_causes(result, found, candidate, settings)
+    # What may have two causes is the error that is left once the convention is put right.
+    axes = axes_of(result, corrected.calibration.T_camera_lidar, settings)
+    meant = _with_second_causes(
+        replace(result, calibration=corrected.calibration, axes=axes), found, corrected, settings
+    )
+    return replace(result, findings=meant.findings)
+
+
+def _with_second_causes(result: Result, found: Estimate, candidate: Candidate, settings: Settings) -> Result:
     if not result.findings:
         result = with_flat_scene(result, found)
     if CLOCK not in found.free:

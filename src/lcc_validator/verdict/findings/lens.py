@@ -10,9 +10,9 @@ import numpy as np
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.model import CENTRE
 from lcc_validator.alignment.model_selection import centre_explains_turn
-from lcc_validator.geometry.pose import pose_error
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.lens import FisheyeLens, make_lens
+from lcc_validator.geometry.pose import pose_error
 from lcc_validator.verdict.findings.quality import flat_depth_m
 from lcc_validator.verdict.result import Candidate, Finding, Result
 from lcc_validator.verdict.rule import unjudged
@@ -72,7 +72,9 @@ def with_lens_finding(result: Result, found: Estimate, candidate: Candidate) -> 
 def with_centre_as_cause(result: Result, found: Estimate, floors: np.ndarray) -> Result:
     """Where another principal point would explain an error of pitch or yaw just as well as the mount does, say both."""
     explained = {name for finding in result.findings for name in finding.details.get("axes", ())}
-    beyond = [name for name in ("pitch", "yaw") if abs(result.axes[name].error or 0) > (result.axes[name].tolerance or 0)]
+    beyond = [
+        name for name in ("pitch", "yaw") if abs(result.axes[name].error or 0) > (result.axes[name].tolerance or 0)
+    ]
     names, given = [name for name in beyond if name not in explained], result.calibration.T_camera_lidar
     other = centre_explains_turn(found, given, floors) if names and CENTRE[0] not in found.free else None
     if other is None:
@@ -80,8 +82,8 @@ def with_centre_as_cause(result: Result, found: Estimate, floors: np.ndarray) ->
     shift_px = [other.value(unknown) * result.calibration.camera.fx for unknown in CENTRE]
     sizes = " and ".join(f"{name} is {result.axes[name].size} off" for name in names)
     message = (
-        f"Either {sizes}, or the true principal point lies {_placed(shift_px)}: they differ only towards the rim of the "
-        "image, so record edges there too, or calibrate the camera again."
+        f"Either {sizes}, or the true principal point lies {_placed(shift_px)}: they differ only towards the rim "
+        "of the image, so record edges there too, or calibrate the camera again."
     )
     details = {"focal_change": 0.0, "centre_shift_px": shift_px, "separable": False, "axes": names}
     explains = pose_error(other.pose, found.best.pose)
@@ -99,7 +101,9 @@ def with_flat_scene(result: Result, found: Estimate) -> Result:
         f"Either the true focal length is {_longer(zoom)} or x is {forward.size} off, "
         f"and with everything about {depth_m:.1f} m away the two look the same."
     )
-    finding = Finding("lens_mismatch", message, "warn", details={"focal_change": zoom, "separable": False, "axes": ["x"]})
+    finding = Finding(
+        "lens_mismatch", message, "warn", details={"focal_change": zoom, "separable": False, "axes": ["x"]}
+    )
     axes = {**result.axes, "x": unjudged("x", forward, "at one depth it cannot be told from the focal length")}
     return replace(result, axes=axes).with_findings(finding)
 
@@ -129,7 +133,9 @@ def _misfit(given: Camera, fitted: Camera) -> str:
 
 def _placed(shift_px: list[float]) -> str:
     right, down = shift_px
-    return f"{abs(right):.0f} px {'right' if right > 0 else 'left'} and {abs(down):.0f} px {'down' if down > 0 else 'up'}"
+    return (
+        f"{abs(right):.0f} px {'right' if right > 0 else 'left'} and {abs(down):.0f} px {'down' if down > 0 else 'up'}"
+    )
 
 
 def _longer(zoom: float) -> str:

@@ -1,0 +1,149 @@
+"""Whether the mount moved while the frames were taken.
+
+A long run of frames would outvote the few after a knock. So a stretch is solved by itself, from the estimate of the
+whole, and compared with it. The live window does that with its newest frames, and a recording with its least fitting.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from lcc_validator.alignment.blocks import divide
+from lcc_validator.alignment.estimate import Estimate
+from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
+from lcc_validator.alignment.model import MOTION, Hypotheses
+from lcc_validator.alignment.model_selection import mean_twist
+from lcc_validator.alignment.objective import Objective
+from lcc_validator.alignment.search import search, search_once
+from lcc_validator.geometry.camera import Calibration
+from lcc_validator.geometry.pose import pose_error
+from lcc_validator.settings import Settings
+from lcc_validator.verdict.findings.clock import likeliest_offset
+from lcc_validator.verdict.judge import judge
+from lcc_validator.verdict.result import Result
+from lcc_validator.verdict.rule import floors
+from lcc_validator.verdict.statistics import Statistics, error_per_s
+
+RECENT_FRAMES = 4  # The fewest that give a verdict by themselves on most rigs.
+_FEWEST_FRAMES = 3  # In a stretch. One or two odd frames are a pothole, or a lorry that fills the view.
+_SAMPLES = 40_000  # Enough to tell which of two poses each of 50 frames favours.
+_POOR_SHARE = 0.75  # Of the usual agreement. Scenes differ by less, and an error of two floors costs more.
+LOST_SHARE = 0.5  # Frames that agree less than this share of the usual have lost the estimate.
+_CLEAR_GAIN = 3.0  # Standard deviations by which each stretch must favour its own pose.
+_LEAST_FLOORS = 2  # A smaller move would not fail, and real scenes can differ by nearly as much.
+_SURE_OFFSET_S = 0.01  # So much of a clock offset may hide in an estimate that agrees with the calibration.
+_CLOSER_LOOK_FRAMES = 10  # Each look narrows the time of a change ninefold.
+
+
+@dataclass(frozen=True, eq=False)
+class Change:
+    """The last change among some frames."""
+
+    first: int
+    """The number of the first frame after it."""
+    before: Estimate
+    after: Estimate | None
+    """None where the frames after it fit no pose at all."""
+
+
+def solved_alone(frames: FeatureSet, usual: Hypotheses, calibration: Calibration, settings: Settings) -> Result:
+    """The verdict of some frames on an estimate that was made from others."""
+    return judge(search_once(frames, usual, wide=False), replace(calibration, T_camera_lidar=usual.pose), settings)
+
+
+def find_change(whole: Estimate, calibration: Calibration, settings: Settings) -> Change | None:
+    """From the best peak of all the frames, whether or not that stands out."""
+    frames, objective = whole.objective.frames, whole.objective.searchable.thinned(_SAMPLES)
+    if len(frames) < 2 * _FEWEST_FRAMES:
+        return None
+    agreement = _agreement(objective, whole.best)
+    usual = np.quantile(agreement, 0.75)  # Up to half of the frames may be from another mount.
+    poorest, newest = _best_run(_POOR_SHARE * usual - agreement), slice(len(frames) - RECENT_FRAMES, len(frames))
+    for stretch in [poorest] * (poorest.stop - poorest.start >= _FEWEST_FRAMES and poorest != newest) + [newest]:
+        lost = agreement[stretch].mean() < LOST_SHARE * usual
+        alone = (
+            search(frames.part(stretch), whole.best)
+            if lost
+            else search_once(frames.part(stretch), whole.best, wide=False)
+        )
+        if alone and alone.stands_out:
+            change = _confirmed(whole, alone.best, calibration, settings)
+            if change:
+                return change
+        elif whole.stands_out and stretch.stop == len(frames) and agreement[stretch].mean() < LOST_SHARE**2 * usual:
+            return Change(stretch.start, whole, None)
+    return None
+
+
+def first_stamp_after(change: Change, frames: FeatureSet, reader: FeatureReader, calibration: Calibration) -> float:
+    """That of the first frame after a change, among all that the source has and not only those that were judged."""
+    last_before, first_after = frames[change.first - 1].stamp, frames[change.first].stamp
+    while change.after and last_before < first_after and (source := reader.source.between(last_before, first_after)):
+        closer = replace(reader, source=source, most=_CLOSER_LOOK_FRAMES).near(calibration)
+        if len(closer) <= 2:
+            break
+        gains = _gains(Objective.for_search(closer, change.before.best), change.after.best, change.before.best)
+        first = 1 + int(np.argmin(np.cumsum(gains)[:-1]))
+        last_before, first_after = closer[first - 1].stamp, closer[first].stamp
+    return first_after
+
+
+def _confirmed(whole: Estimate, other: Hypotheses, calibration: Calibration, settings: Settings) -> Change | None:
+    """The change, if some run of frames clearly has another pose than the frames beside it."""
+    frames, objective = whole.objective.frames, whole.objective.searchable.thinned(_SAMPLES)
+    if (np.abs(pose_error(other.pose, whole.best.pose)) < floors(settings)).all():
+        return None
+    run, count = _best_run(_gains(objective, other, whole.best)), len(frames)
+    if count - run.stop < _FEWEST_FRAMES:
+        stretches = (slice(0, run.start), whole.best), (slice(run.start, count), other)
+    else:
+        stretches = (run, other), (slice(run.stop, count), whole.best)
+    if min(stretch.stop - stretch.start for stretch, _ in stretches) < _FEWEST_FRAMES:
+        return None
+    before, after = (search_once(frames.part(stretch), start, wide=False) for stretch, start in stretches)
+    if before is None or after is None or not _differ(before, after, calibration, settings):
+        return None
+    return Change(stretches[1][0].start, before, after)
+
+
+def _differ(before: Estimate, after: Estimate, calibration: Calibration, settings: Settings) -> bool:
+    """Whether two stretches lie further apart than noise explains, or a clock offset with their different motions."""
+    for own, other in ((before, after), (after, before)):
+        theirs = own.best.with_poses(other.best.poses)
+        gains = own.objective.scores(own.best) - own.objective.scores(theirs)
+        if not own.stands_out or divide(own.objective, own.best).significance(gains) < _CLEAR_GAIN:
+            return False
+    variance = np.diag(np.add(*(Statistics(own.objective, own.best).covariance(own.rivals) for own in (before, after))))
+    offset_s = min(
+        abs(likeliest_offset(own, calibration.T_camera_lidar, floors(settings))[0]) for own in (before, after)
+    )
+    rates = [error_per_s(own.best.pose, mean_twist(own.objective)) for own in (before, after)]
+    apart = np.abs(pose_error(after.best.pose, before.best.pose)) - (offset_s + _SURE_OFFSET_S) * np.abs(
+        rates[1] - rates[0]
+    )
+    return bool((apart > np.maximum(3 * np.sqrt(variance), _LEAST_FLOORS * floors(settings))).any())
+
+
+def _agreement(objective: Objective, fit: Hypotheses) -> np.ndarray:
+    """Each frame's mean score."""
+    weights = np.concatenate([np.abs(term.weight) for term in objective.terms])
+    return _by_frame(objective, objective.scores(fit)) / np.maximum(_by_frame(objective, weights), 1e-9)
+
+
+def _gains(objective: Objective, one: Hypotheses, other: Hypotheses) -> np.ndarray:
+    """How much each frame favours one pose over another. The motion is what both have in common."""
+    one, other = one.without(MOTION), other.without(MOTION)
+    return _agreement(objective, one) - _agreement(objective, other)
+
+
+def _by_frame(objective: Objective, values: np.ndarray) -> np.ndarray:
+    return np.bincount(objective.frame, values, len(objective.frames))
+
+
+def _best_run(values: np.ndarray) -> slice:
+    """The run of successive values whose sum is greatest."""
+    sums = np.append(0, np.cumsum(values))
+    start, stop = divmod(int(np.triu(sums - sums[:, None]).argmax()), len(sums))
+    return slice(start, stop)
