@@ -8,7 +8,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.folder_writer import write_folder
 from lcc_validator.io.recording import open_recording
-from lcc_validator.sim.rig import Rig
+from lcc_validator.sim.rig import EPOCH_S, Rig
 
 SMALL = Rig("room", "spin16", size=(320, 180))
 
@@ -43,12 +43,24 @@ def test_frames_are_picked_from_all_over_and_get_their_motion_from_the_scans(tmp
 
 
 def test_recorded_odometry_comes_before_the_scans(tmp_path):
+    poses = SMALL.trajectory(1)
+    poses.T_world_lidar[:, :3, 3] *= 1.04  # Too little for the scans to object to, and enough to tell the two apart.
+    write_bag(tmp_path / "a.bag", SMALL.frames(2), SMALL.calibration, poses)
+
+    features, _ = gathered(tmp_path / "a.bag", SMALL)
+
+    np.testing.assert_allclose(features[0].twist.linear_m_s, poses.twist_at(EPOCH_S).linear_m_s, atol=1e-4)
+
+
+def test_odometry_that_the_scans_contradict_is_left_with_a_note(tmp_path):
     standing = replace(SMALL, motion="standing")
     write_bag(tmp_path / "a.bag", standing.frames(2), standing.calibration, SMALL.trajectory(1))
 
-    features, _ = gathered(tmp_path / "a.bag", standing)
+    with open_recording(tmp_path / "a.bag") as recording:
+        assert all(recording.reduced(lambda frame: frame.twist.standing, 50))
+        (note,) = recording.motion_notes()
 
-    assert features[0].twist.linear_m_s[0] == pytest.approx(2.3, abs=0.2)
+    assert "not used" in note and "2.3 m/s where the scans show 0.0" in note
 
 
 def test_a_damaged_frame_is_skipped_and_all_damaged_is_an_error(tmp_path):

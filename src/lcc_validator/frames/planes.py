@@ -25,8 +25,14 @@ _DAMPING = 0.05  # A twentieth of one point's pull holds a direction that no sur
 _TURN_STEP_DEG, _SLIDE_STEP_M = 2.0, 0.3  # Within the reach of the rough and of the fine fit.
 _TURNS_TRIED = 4  # The walls of a street vote for neighbouring turns too.
 _MIN_SLIDE_COSINE = 0.3  # A surface that faces a direction less than this says nothing about it.
-_SHARE_GOOD, _SHARE_SURE = 0.6, 0.7  # Of the points: so many matched make a pose right, and end the search.
-_MIN_FACING = 5.0  # Along every direction, surfaces worth this many points must face it. A bare corridor has none.
+_SHARE_SURE = 0.7  # Of the points. So many matched end the search.
+
+# The evidence for a pose.
+_MIN_CLOSENESS = 0.04  # The weight of a point that is 20 cm from its plane.
+_OBJECT_VOXELS = 2.0  # The radius of one object: outdoors 3 m, which holds the back of a lorry.
+_OBJECT_CENTRES = 64  # Points tried as its centre. An object that matters holds several of them.
+_RIVALS = 3  # Other shifts that are weighed in full.
+_PEAK_WIDTH_M = 0.75  # The votes for one shift spread so far to each side, as slanted surfaces still half match.
 
 
 class Planes:
@@ -51,13 +57,17 @@ class Planes:
         """The pose that lays the source onto the planes, within reach of the identity. Large turns are about z."""
         best, best_share = np.eye(4), -1.0
         for start in self._likely_turns(source[:, ::3], reach_rad):
-            pose = self.align(source, self._slide(source, self.align(source, start, _ROUGH_SCALES_M), reach_m))
-            share = self._share_matched(transformed(pose, source))
+            pose = self.search_near(source, start, reach_m)
+            share = self.share_matched(source, pose)
             if share > best_share:
                 best, best_share = pose, share
             if share >= _SHARE_SURE:
                 break
         return best
+
+    def search_near(self, source: np.ndarray, start: np.ndarray, reach_m: float) -> np.ndarray:
+        """The same from a start whose turn is about right."""
+        return self.align(source, self._slide(source, self.align(source, start, _ROUGH_SCALES_M), reach_m))
 
     def align(self, source: np.ndarray, pose: np.ndarray, scales_m: tuple = _FINE_SCALES_M) -> np.ndarray:
         """Minimise robust point-to-plane distances, with one step for each scale."""
@@ -71,10 +81,45 @@ class Planes:
 
         return gauss_newton(distances, pose, scales_m, damping=_DAMPING)
 
-    def pins(self, source: np.ndarray, pose: np.ndarray) -> bool:
-        """Whether the scans agree under this pose, and would not under another."""
+    def share_matched(self, source: np.ndarray, pose: np.ndarray) -> float:
+        """How many of the points in flat voxels lie on the plane, in the direction where that share is lowest."""
+        normals, _, closeness = self._match(transformed(pose, source), _MATCHED_M)
+        root = np.linalg.inv(np.linalg.cholesky(normals @ normals.T + np.eye(3)))
+        return float(np.linalg.eigvalsh(root @ (normals * closeness) @ normals.T @ root.T)[0])
+
+    def support(self, source: np.ndarray, pose: np.ndarray) -> float:
+        """How many points hold the pose in the direction that is pinned least. A bare corridor has none."""
         moved = transformed(pose, source)
-        return bool(self._share_matched(moved) >= _SHARE_GOOD and self._facing(moved)[0][0] >= _MIN_FACING)
+        return self._support(moved, self._loosest(moved))
+
+    def rival_support(self, source: np.ndarray, pose: np.ndarray, reach_m: float) -> float:
+        """The most that another shift in that direction has: that of other traffic, or of the next post in a row."""
+        moved = transformed(pose, source)
+        loosest = self._loosest(moved)
+        shifts_m = _shifts_m(reach_m) - loosest @ pose[:3, 3]
+        votes, rivals, peak_m = self._votes(moved, loosest, shifts_m), [], 0.0
+        for _ in range(_RIVALS):
+            votes[np.abs(shifts_m - peak_m) < _PEAK_WIDTH_M] = 0
+            if not votes.any():
+                break
+            peak_m = shifts_m[votes.argmax()]
+            # The peak lies anywhere within its step, and the pose that it is compared with has been fitted.
+            around_m = peak_m + _SLIDE_STEP_M * np.array([-1, 0, 1]) / 3
+            rivals += [self._support(moved + loosest[:, None] * shift_m, loosest) for shift_m in around_m]
+        return max(rivals, default=0.0)
+
+    def _support(self, xyz: np.ndarray, direction: np.ndarray) -> float:
+        """The object that gives most is left out, since it may be a vehicle that travels along with the rig."""
+        normals, _, closeness = self._match(xyz, _ON_PLANE_M)
+        cosines = np.abs(direction @ normals)
+        facing = np.flatnonzero((cosines > _MIN_SLIDE_COSINE) & (closeness > _MIN_CLOSENESS))
+        if not len(facing):
+            return 0.0
+        points, votes = xyz[:, facing], (closeness * cosines**2)[facing]
+        centres = points[:, :: len(facing) // _OBJECT_CENTRES + 1]
+        apart_m = np.linalg.norm(centres[:, :, None] - points[:, None], axis=0)
+        by_object = (apart_m < _OBJECT_VOXELS * self.voxel_m) @ votes
+        return float(votes.sum() - by_object.max())
 
     def _likely_turns(self, source: np.ndarray, reach_rad: float) -> list[np.ndarray]:
         steps = int(math.degrees(reach_rad) / _TURN_STEP_DEG) + 1
@@ -86,26 +131,23 @@ class Planes:
     def _slide(self, source: np.ndarray, pose: np.ndarray, reach_m: float) -> np.ndarray:
         """The best shift along the direction that is pinned least: down a street, small steps cannot find it."""
         moved = transformed(pose, source)
-        loosest = self._facing(moved)[1][:, 0]
-        shifts_m = np.linspace(-reach_m, reach_m, 2 * int(reach_m / _SLIDE_STEP_M) + 1)
+        loosest, shifts_m = self._loosest(moved), _shifts_m(reach_m)
+        best_m = shifts_m[self._votes(moved, loosest, shifts_m).argmax()]
+        return from_vector([0, 0, 0, *loosest * best_m]) @ pose
+
+    def _votes(self, xyz: np.ndarray, direction: np.ndarray, shifts_m: np.ndarray) -> np.ndarray:
+        """For each shift along a direction, how many points it lays on surfaces that face that direction."""
         # Points that lie on a surface along that direction have nothing to say.
-        normals, _, closeness = self._match(moved, _ON_PLANE_M)
-        moved = moved[:, (closeness < 0.5) | (np.abs(loosest @ normals) > _MIN_SLIDE_COSINE)]
-        slid = moved[:, None] + np.outer(loosest, shifts_m)[:, :, None]
-        normals, _, closeness = self._match(slid.reshape(3, -1), _SLIDE_SCALE_M)
-        votes = (closeness * (loosest @ normals) ** 2).reshape(slid.shape[1:]).sum(1)
-        return from_vector([0, 0, 0, *loosest * shifts_m[votes.argmax()]]) @ pose
-
-    def _share_matched(self, xyz: np.ndarray) -> float:
-        """How many of the points in flat voxels lie on the plane, in the direction where that share is lowest."""
-        normals, _, closeness = self._match(xyz, _MATCHED_M)
-        root = np.linalg.inv(np.linalg.cholesky(normals @ normals.T + np.eye(3)))
-        return float(np.linalg.eigvalsh(root @ (normals * closeness) @ normals.T @ root.T)[0])
-
-    def _facing(self, xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """How many points' surfaces face each of three directions, the fewest first, and those directions."""
         normals, _, closeness = self._match(xyz, _ON_PLANE_M)
-        return np.linalg.eigh((normals * closeness) @ normals.T)
+        xyz = xyz[:, (closeness < 0.5) | (np.abs(direction @ normals) > _MIN_SLIDE_COSINE)]
+        slid = xyz[:, None] + np.outer(direction, shifts_m)[:, :, None]
+        normals, _, closeness = self._match(slid.reshape(3, -1), _SLIDE_SCALE_M)
+        return (closeness * (direction @ normals) ** 2).reshape(slid.shape[1:]).sum(1)
+
+    def _loosest(self, xyz: np.ndarray) -> np.ndarray:
+        """The direction that the fewest matched surfaces face."""
+        normals, _, closeness = self._match(xyz, _ON_PLANE_M)
+        return np.linalg.eigh((normals * closeness) @ normals.T)[1][:, 0]
 
     def _match(self, xyz: np.ndarray, scale_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each point's plane normal, its distance from the plane, and a weight; all zero outside flat voxels."""
@@ -118,3 +160,7 @@ class Planes:
         x, y, z = np.minimum(np.maximum(xyz / self.voxel_m + _HALF_GRID, 0), 2 * _HALF_GRID).astype(np.intp)
         _, across, high = 2 * _HALF_GRID[:, 0] + 1
         return (x * across + y) * high + z
+
+
+def _shifts_m(reach_m: float) -> np.ndarray:
+    return np.linspace(-reach_m, reach_m, 2 * math.ceil(reach_m / _SLIDE_STEP_M) + 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Sequence
+from typing import NamedTuple, Sequence
 
 import numpy as np
 
@@ -15,11 +15,12 @@ from lcc_validator.frames.sweep import LONGEST_SWEEP_S
 
 # Which scans can be matched.
 _INTERVAL_S = (1e-3, 0.35)  # Less is one scan twice; more is beyond what the search below covers in its time.
-_FASTEST_M_S, _FASTEST_RAD_S = 35.0, 1.6  # A motorway, and a robot that turns on the spot.
+_FASTEST_M_S, _FASTEST_RAD_S = 45.0, 1.6  # A motorway's fast lane, and a robot that turns on the spot.
 _HARDEST_M_S2, _SPEED_NOISE_M_S = 6.0, 0.4  # By more than these allow, the speeds before and after cannot differ.
 
 # The points that are used.
-_TARGET_POINTS, _SOURCE_POINTS = 16_000, 1_500  # Planes need many points, and the pose few.
+_FEWEST_POINTS = 500  # A scan of fewer has hardly a plane.
+_DRAWN_PER_SOURCE_POINT = 4  # So many are drawn for each that is left once they are spread evenly.
 _NEAREST_M = 1.0  # Nearer returns are off the rig itself.
 _VOXELS_PER_RANGE, _VOXEL_M = 7, (0.4, 1.5)  # Indoors the surfaces are smaller, and nearer.
 
@@ -27,7 +28,55 @@ _VOXELS_PER_RANGE, _VOXEL_M = 7, (0.4, 1.5)  # Indoors the surfaces are smaller,
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # The first rounds change little and then much, so they cannot show it settled.
 _SETTLED_M_S, _SETTLED_RAD_S = 0.15, 0.01  # About the noise of one match.
 
+# When a match counts.
+_MIN_SUPPORT = 3.0  # Points beside those of any one object. Chance gives one or two.
+_CLEAR_LEAD = 1.5  # Times a rival's support. The counts are some tens, so this is about two standard deviations.
+
 _STILL_TEST_S = 0.2  # Over so long, `Twist.standing` allows 2 cm and 0.15 degrees.
+
+
+class _Effort(NamedTuple):
+    """Planes need many points, and the pose few."""
+
+    target_points: int
+    source_points: int
+    min_share: float
+    """Of the points that must match; see `Planes.share_matched`."""
+
+
+# Where most points match, no other pose can match as many, so no rival need be looked for.
+_QUICK = _Effort(16_000, 1_500, min_share=0.6)
+# Enough points to make planes of signs, gantries and trees. Traffic and foliage may leave two in three unmatched.
+_THOROUGH = _Effort(64_000, 6_000, min_share=1 / 3)
+
+
+class _Match(NamedTuple):
+    """A neighbouring scan's points (3, N), and the pose that lays them onto a scan's planes."""
+
+    planes: Planes
+    xyz: np.ndarray
+    pose: np.ndarray
+    interval_s: float
+
+    @property
+    def twist(self) -> Twist:
+        return twist_of(self.pose, self.interval_s)
+
+    @property
+    def share(self) -> float:
+        return self.planes.share_matched(self.xyz, self.pose)
+
+    @property
+    def support(self) -> float:
+        return self.planes.support(self.xyz, self.pose)
+
+    def holds(self, min_share: float, min_lead: float = 0.0) -> bool:
+        """Whether the scans agree under this pose, and so many times better than under any other."""
+        support = self.support
+        if support < _MIN_SUPPORT or self.share < min_share:
+            return False
+        reach_m = _FASTEST_M_S * abs(self.interval_s)
+        return not min_lead or support >= min_lead * self.planes.rival_support(self.xyz, self.pose, reach_m)
 
 
 def can_match(interval_s: float) -> bool:
@@ -35,24 +84,36 @@ def can_match(interval_s: float) -> bool:
     return _INTERVAL_S[0] < abs(interval_s) <= _INTERVAL_S[1]
 
 
+def can_follow(one: Twist, other: Twist, interval_s: float) -> bool:
+    """Whether a rig can get from one velocity to the other in this time. A robot's turn rate can change at once."""
+    return bool(np.linalg.norm(one.linear_m_s - other.linear_m_s) <= _greatest_change_m_s(interval_s))
+
+
 def twist_at(cloud: Cloud, neighbours: Sequence[Cloud]) -> Twist | None:
     """The twist during a stamped scan, from the one before it, the one after it, or best both.
 
     None where they are too far apart in time, the scene does not pin the motion, or the two disagree.
     """
-    sources = [_sample(other, 4 * _SOURCE_POINTS) for other in neighbours if can_match(other.stamp - cloud.stamp)]
-    if not sources:
-        return None
-    target = _sample(cloud, _TARGET_POINTS)
-    if min(map(len, [target, *sources])) < _SOURCE_POINTS / 3:
-        return None
-    usual_range_m = np.median(np.linalg.norm(target.xyz[::8], axis=1))
-    voxel_m = float(np.clip(usual_range_m / _VOXELS_PER_RANGE, *_VOXEL_M))
-    twists = _matched(target, [_spread(source, voxel_m / 2) for source in sources], voxel_m)
-    allowed_m_s = _SPEED_NOISE_M_S + _HARDEST_M_S2 * max(abs(source.stamp - cloud.stamp) for source in sources)
-    if not twists or np.linalg.norm(twists[0].linear_m_s - twists[-1].linear_m_s) > allowed_m_s:
-        return None
-    return _mean(twists)
+    return quick_twist(cloud, neighbours) or thorough_twist(cloud, neighbours)
+
+
+def quick_twist(cloud: Cloud, neighbours: Sequence[Cloud]) -> Twist | None:
+    """From few points, which serves where most of the scene stands still and faces every way."""
+    matches = _matches(cloud, neighbours, _QUICK)
+    return _agreed(matches) if all(match.holds(_QUICK.min_share) for match in matches) else None
+
+
+def thorough_twist(cloud: Cloud, neighbours: Sequence[Cloud]) -> Twist | None:
+    """From many points, at several times the cost. It must clearly beat every other speed."""
+    matches = _matches(cloud, neighbours, _THOROUGH)
+    return _agreed([match for match in matches if match.holds(_THOROUGH.min_share, _CLEAR_LEAD)])
+
+
+def carried_twist(cloud: Cloud, neighbours: Sequence[Cloud], known: Twist, age_s: float) -> Twist | None:
+    """From many points, starting at the twist of so long before or after. That decides between equal rivals."""
+    matches = _matches(cloud, neighbours, _THOROUGH, known, age_s)
+    near = [match for match in matches if can_follow(known, match.twist, abs(age_s) + abs(match.interval_s) / 2)]
+    return _agreed([match for match in near if match.holds(_THOROUGH.min_share, 1 / _CLEAR_LEAD)])
 
 
 def stood_still(first: Cloud, later: Cloud) -> bool:
@@ -61,22 +122,65 @@ def stood_still(first: Cloud, later: Cloud) -> bool:
     return twist is not None and twist.standing
 
 
-def _matched(target: Cloud, sources: Sequence[Cloud], voxel_m: float) -> list[Twist]:
-    """A twist from each source whose match with the target pins it."""
-    intervals_s = [source.stamp - target.stamp for source in sources]
-    planes, points = Planes(_deskewed(target, None), voxel_m), [_deskewed(source, None) for source in sources]
-    poses = [planes.search(xyz, _FASTEST_M_S * abs(s), _FASTEST_RAD_S * abs(s)) for xyz, s in zip(points, intervals_s)]
-    twists = list(map(twist_of, poses, intervals_s))
-    # The motion bends the very scans that show it, and a Livox's surfaces are not even flat until that is undone.
-    rounds, settled = 0, target.time_s is None
-    while not settled and not (before := _mean(twists)).standing:
-        if rounds == _MOST_ROUNDS:
-            return []
-        planes, points = Planes(_deskewed(target, before), voxel_m), list(map(_deskewed, sources, twists))
-        poses = list(map(planes.align, points, poses))
-        twists, rounds = list(map(twist_of, poses, intervals_s)), rounds + 1
-        settled = rounds >= _FEWEST_ROUNDS and _alike(before, _mean(twists))
-    return [twist for twist, xyz, pose in zip(twists, points, poses) if planes.pins(xyz, pose)]
+def _matches(
+    cloud: Cloud, neighbours: Sequence[Cloud], effort: _Effort, known: Twist | None = None, age_s: float = 0.0
+) -> list[_Match]:
+    """The best pose for each neighbour that is near enough in time, whether or not it is any good."""
+    drawn = _DRAWN_PER_SOURCE_POINT * effort.source_points
+    sources = [_sample(other, drawn) for other in neighbours if can_match(other.stamp - cloud.stamp)]
+    sources = [source for source in sources if len(source) >= _FEWEST_POINTS]
+    if not sources or len(target := _sample(cloud, effort.target_points)) < _FEWEST_POINTS:
+        return []
+    usual_range_m = np.median(np.linalg.norm(target.xyz[::8], axis=1))
+    voxel_m = float(np.clip(usual_range_m / _VOXELS_PER_RANGE, *_VOXEL_M))
+    sources = [thinned(_spread(source, voxel_m / 2), effort.source_points) for source in sources]
+    planes = Planes(_deskewed(target, None), voxel_m)
+    matches = [_searched(planes, source, source.stamp - target.stamp, known, age_s) for source in sources]
+    if _agreed(matches) is None:
+        # The search often finds one side only, and that side then tells where to look for the other.
+        best = max(matches, key=lambda match: match.support)
+        matches = [
+            match if match is best else _searched(planes, source, match.interval_s, best.twist, match.interval_s)
+            for source, match in zip(sources, matches)
+        ]
+    return matches if target.time_s is None else _with_deskewing(target, sources, matches)
+
+
+def _searched(planes: Planes, source: Cloud, interval_s: float, known: Twist | None, age_s: float) -> _Match:
+    xyz, span_s = _deskewed(source, None), abs(interval_s)
+    if known is None:
+        pose = planes.search(xyz, _FASTEST_M_S * span_s, _FASTEST_RAD_S * span_s)
+    else:
+        pose = planes.search_near(xyz, known.travel(interval_s), _greatest_change_m_s(age_s) * span_s)
+    return _Match(planes, xyz, pose, interval_s)
+
+
+def _with_deskewing(target: Cloud, sources: Sequence[Cloud], raw: list[_Match]) -> list[_Match]:
+    """The motion bends the very scans that show it, and a Livox's surfaces are not even flat until that is undone."""
+    matches = raw
+    for rounds in range(1, _MOST_ROUNDS + 1):
+        before = _mean(matches)
+        if before.standing:
+            return matches
+        planes = Planes(_deskewed(target, before), raw[0].planes.voxel_m)
+        points = [_deskewed(source, match.twist) for source, match in zip(sources, matches)]
+        matches = [
+            _Match(planes, xyz, planes.align(xyz, match.pose), match.interval_s) for xyz, match in zip(points, matches)
+        ]
+        if rounds >= _FEWEST_ROUNDS and _alike(before, _mean(matches)):
+            return matches
+    return []
+
+
+def _agreed(matches: Sequence[_Match]) -> Twist | None:
+    if not matches:
+        return None
+    interval_s = max(abs(match.interval_s) for match in matches)
+    return _mean(matches) if can_follow(matches[0].twist, matches[-1].twist, interval_s) else None
+
+
+def _greatest_change_m_s(interval_s: float) -> float:
+    return _SPEED_NOISE_M_S + _HARDEST_M_S2 * abs(interval_s)
 
 
 def _alike(one: Twist, other: Twist) -> bool:
@@ -84,7 +188,8 @@ def _alike(one: Twist, other: Twist) -> bool:
     return bool((np.linalg.norm(change, axis=1) < (_SETTLED_M_S, _SETTLED_RAD_S)).all())
 
 
-def _mean(twists: Sequence[Twist]) -> Twist:
+def _mean(matches: Sequence[_Match]) -> Twist:
+    twists = [match.twist for match in matches]
     return Twist(*np.mean([(twist.linear_m_s, twist.angular_rad_s) for twist in twists], axis=0))
 
 
@@ -101,7 +206,7 @@ def _sample(cloud: Cloud, count: int) -> Cloud:
 def _spread(cloud: Cloud, voxel_m: float) -> Cloud:
     """Points spread evenly in space, so that the ground next to the rig does not outvote everything else."""
     key = np.floor(cloud.xyz / voxel_m).clip(-2000, 2000).astype(np.int64) @ np.array([1, 1 << 12, 1 << 24])
-    return thinned(cloud.select(np.sort(np.unique(key, return_index=True)[1])), _SOURCE_POINTS)
+    return cloud.select(np.sort(np.unique(key, return_index=True)[1]))
 
 
 def _deskewed(cloud: Cloud, twist: Twist | None) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import merged
-from lcc_validator.frames.motion import STANDING, Trajectory, Twist
+from lcc_validator.frames.motion import STANDING
 from lcc_validator.frames.pairing import Message
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.frames.scan_matching import can_match, stood_still, twist_at
@@ -31,8 +31,6 @@ class Scans:
     """A LiDAR's clouds in their order, whether or not they have an image. Use it on any thread."""
 
     clouds: Sequence[Message[Cloud]]
-    trajectories: Sequence[Trajectory | None] = ()
-    """For each cloud the recorded poses that go with it, if there are any."""
 
     @cached_property
     def non_repeating(self) -> bool:
@@ -42,26 +40,26 @@ class Scans:
             return False
         # In a pool, one of these places may be where two recordings meet.
         places = {len(fresh) // 2, max(len(fresh) // 2 - 1, 1)}
-        pairs = ((self._cloud(fresh[at - 1]), self._cloud(fresh[at])) for at in places)
+        pairs = ((self.cloud(fresh[at - 1]), self.cloud(fresh[at])) for at in places)
         return all(first is not None and second is not None and fills_in(first, second) for first, second in pairs)
 
     def completed(self, frame: Frame, index: int) -> Frame:
         """The frame whose cloud is the one at this index, with its twist and with any scans that may be merged."""
-        twist = frame.twist or self._twist(index, frame.cloud)
-        if not self.non_repeating or (twist is not None and not twist.standing):
-            return replace(frame, twist=twist)
-        scans = self._while_standing(index, frame.cloud)
-        return replace(frame, cloud=merged(scans), twist=STANDING if len(scans) > 1 else twist)
+        twist = frame.twist or twist_at(frame.cloud, self.neighbours(index))
+        return self.filled_in(replace(frame, twist=twist), index)
 
-    def _twist(self, index: int, cloud: Cloud) -> Twist | None:
-        """From recorded poses where there are any, else from the scans before and after."""
-        trajectory = self.trajectories[index] if self.trajectories else None
-        twist = trajectory.twist_at(cloud.middle_stamp) if trajectory else None
-        if twist is not None:
-            return twist
+    def filled_in(self, frame: Frame, index: int) -> Frame:
+        """The same for a frame whose twist has been looked for already."""
+        if not self.non_repeating or (frame.twist is not None and not frame.twist.standing):
+            return frame
+        scans = self._while_standing(index, frame.cloud)
+        return replace(frame, cloud=merged(scans), twist=STANDING if len(scans) > 1 else frame.twist)
+
+    def neighbours(self, index: int) -> list[Cloud]:
+        """The scans before and after, if they are near enough in time to be matched with this one."""
         beside = [other for other in (index - 1, index + 1) if 0 <= other < len(self.clouds)]
         close = [other for other in beside if can_match(self.clouds[other].stamp - self.clouds[index].stamp)]
-        return twist_at(cloud, [scan for scan in map(self._cloud, close) if scan is not None])
+        return [scan for scan in map(self.cloud, close) if scan is not None]
 
     def _while_standing(self, index: int, cloud: Cloud) -> list[Cloud]:
         """A scan, and those around it that were taken from the same pose."""
@@ -70,7 +68,7 @@ class Scans:
         for way in (1, -1):
             unchecked: list[Cloud] = []
             for step in range(1, reach + 1):
-                scan = self._cloud(index + way * step)
+                scan = self.cloud(index + way * step)
                 unchecked += [] if scan is None else [scan]
                 if unchecked and (scan is None or step % _SCANS_PER_MATCH == 0 or step == reach):
                     if not stood_still(cloud, unchecked[-1]):
@@ -78,7 +76,7 @@ class Scans:
                     scans, unchecked = scans + unchecked, []
         return scans
 
-    def _cloud(self, index: int) -> Cloud | None:
+    def cloud(self, index: int) -> Cloud | None:
         """A cloud that only helps, so it does no harm if it is missing or damaged. A repeat would read as standing."""
         if not 0 <= index < len(self.clouds) or self._repeats(index):
             return None

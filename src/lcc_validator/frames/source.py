@@ -6,6 +6,7 @@ import threading
 from abc import ABC, abstractmethod
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Callable, Iterable, Iterator, Sequence, TypeVar
 
 import numpy as np
@@ -13,6 +14,7 @@ import numpy as np
 from lcc_validator.compute.threads import in_threads
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.motion import Trajectory, Twist
+from lcc_validator.frames.odometry import Odometry
 from lcc_validator.frames.pairing import Message, Pair
 from lcc_validator.frames.records import Cloud, Frame, StereoRig
 from lcc_validator.frames.repeats import CAMERA, LIDAR, Freeze, RepeatCounter, Versions, freezes_in, same_values
@@ -47,6 +49,10 @@ class FrameSource(ABC):
 
     def freezes(self) -> list[Freeze]:
         """Where a sensor repeated its data. Those frames are left out of `reduced`."""
+        return []
+
+    def motion_notes(self) -> list[str]:
+        """Sentences for the user on recorded poses that were not used, once `reduced` has run."""
         return []
 
 
@@ -101,9 +107,10 @@ class PairSource(FrameSource):
         return evenly_spaced([pair for pair in self.pairs if not pair.repeats], count)
 
     def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterator[T]:
-        scans, stereo = Scans(self.clouds, self.trajectories()), self.stereo()
+        scans, stereo = self._odometry.scans, self.stereo()
         pairs = self._informative(most, scans.non_repeating)
         stereo_pairs = evenly_spaced([pair for pair in pairs if stereo and pair.right_image], _STEREO_FRAMES)
+        twists = self._odometry.twists([pair.cloud_index for pair in pairs if pair.twist is None])
 
         def read(pair: StoredPair) -> T | None:
             frame = self.frame(replace(pair, clouds=pair.clouds[:1]))
@@ -111,8 +118,9 @@ class PairSource(FrameSource):
                 return None
             if pair.right_image and pair in stereo_pairs:
                 frame = replace(frame, right_image=self._unless_damaged(pair, pair.right_image), stereo=stereo)
+            frame = replace(frame, twist=frame.twist or twists[pair.cloud_index])
             with blaming(f"{self.label}frame {pair.name}"):
-                return reduce(scans.completed(frame, pair.cloud_index))
+                return reduce(scans.filled_in(frame, pair.cloud_index))
 
         all_damaged = bool(self.pairs)
         for result in progress(in_threads(read, pairs), len(pairs)):
@@ -121,6 +129,14 @@ class PairSource(FrameSource):
                 yield result
         if all_damaged:
             raise InputError(next(iter(self.skipped)))
+
+    def motion_notes(self) -> list[str]:
+        return self._odometry.notes
+
+    @cached_property
+    def _odometry(self) -> Odometry:
+        """It goes by `clouds` alone, so it holds however they are paired."""
+        return Odometry(Scans(self.clouds), self.trajectories())
 
     def frame(self, pair: StoredPair, *, stereo: bool = False) -> Frame | None:
         """Decode a pair, on any thread. One that is damaged is counted in `skipped` and gives None."""

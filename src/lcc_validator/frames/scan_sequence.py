@@ -1,0 +1,138 @@
+"""The motion along a sequence of scans, where each scan's twist helps to find and to test the next."""
+
+from __future__ import annotations
+
+from typing import Callable, Sequence
+
+import numpy as np
+
+from lcc_validator.compute.threads import in_threads
+from lcc_validator.frames.motion import Twist
+from lcc_validator.frames.records import Cloud
+from lcc_validator.frames.scan_matching import can_follow, carried_twist, quick_twist, thorough_twist
+from lcc_validator.frames.scans import Scans
+
+_MEMORY_S = 1.0  # In so long the speed may change by 6 m/s, so an older twist says little.
+_PROBE_S = 0.25  # How far from a lone scan another is tried: far enough to see other things, and near enough to bridge.
+_MAX_BRIDGE_S = 0.65  # Two scans lost at 5 Hz. Braking that sets in at 10 m/s^3 puts the middle 0.5 m/s off.
+_MAX_BRIDGE_TURN_RAD_S = 0.1  # Where the turn rate changes by more, it matters when in the gap it did.
+
+_Matcher = Callable[[Cloud, Sequence[Cloud]], "Twist | None"]
+
+
+class ScanSequence:
+    """Finds the twists of scans, which are named by their index. It keeps twists, and no clouds."""
+
+    def __init__(self, scans: Scans) -> None:
+        self._scans = scans
+        self._from_rest: dict[tuple[int, _Matcher], Twist | None] = {}
+
+    def twists(self, indices: Sequence[int]) -> dict[int, Twist]:
+        """For those of the scans where one is found. Others are read only if they lie beside these."""
+        # Ahead of the runs, since a whole drive may be one run, and this much of it can be shared among threads.
+        list(in_threads(lambda index: self._matched(index, quick_twist), indices))
+        found: dict[int, Twist] = {}
+        for of_run in in_threads(self._along, self._runs(indices)):
+            found.update(of_run)
+        return found
+
+    def alone(self, index: int) -> Twist | None:
+        """A scan's twist with no help from those of others."""
+        return self._matched(index, quick_twist) or self._matched(index, thorough_twist)
+
+    def near(self, index: int, known: Twist, age_s: float) -> Twist | None:
+        """A scan's twist, if it can follow from one that held so long before or after."""
+        return self._match(index, lambda cloud, neighbours: carried_twist(cloud, neighbours, known, age_s))
+
+    def _along(self, run: list[int]) -> dict[int, Twist]:
+        """Match from rest, carry what is found into the gaps, and bridge those that are left."""
+        known = self._uncontradicted(self._quick(run))
+        for index in run:
+            if index not in known and (twist := self._carried(index, known, -1) or self.alone(index)):
+                known[index] = twist
+        probes = [probe for index in run if index not in known for probe in self._probes(index, run)]
+        known = self._uncontradicted({**self._quick(probes), **known})
+        for index in reversed(run):
+            if index not in known and (twist := self._carried(index, known, 1) or self._from_probe(index, known, run)):
+                known[index] = twist
+        known = self._uncontradicted(known)
+        return {index: twist for index in run if (twist := known.get(index) or self._bridged(index, known))}
+
+    def _runs(self, indices: Sequence[int]) -> list[list[int]]:
+        """The scans in their order, split where one is too long after the last to learn from it."""
+        runs: list[list[int]] = []
+        for index in sorted(set(indices)):
+            if runs and 0 < self._interval_s(runs[-1][-1], index) <= _MEMORY_S:
+                runs[-1].append(index)
+            else:
+                runs.append([index])
+        return runs
+
+    def _probes(self, index: int, run: list[int]) -> list[int]:
+        """A scan shortly before and one shortly after, on each side where the run has none as near."""
+        probes = []
+        for way in (-1, 1):
+            probe = index
+            while probe + way not in run and 0 <= probe + way < len(self._scans.clouds):
+                step_s, total_s = (way * self._interval_s(start, probe + way) for start in (probe, index))
+                if step_s <= 0 or total_s > _PROBE_S:
+                    break
+                probe += way
+            probes += [probe] if probe != index else []
+        return probes
+
+    def _from_probe(self, index: int, known: dict[int, Twist], run: list[int]) -> Twist | None:
+        """From the twist before, if that is a probe's. The run's own have been tried."""
+        return None if self._nearest(index, known, -1) in run else self._carried(index, known, -1)
+
+    def _carried(self, index: int, known: dict[int, Twist], way: int) -> Twist | None:
+        other = self._nearest(index, known, way)
+        return None if other is None else self.near(index, known[other], self._interval_s(other, index))
+
+    def _bridged(self, index: int, known: dict[int, Twist]) -> Twist | None:
+        """Interpolated across a short gap."""
+        first, last = self._nearest(index, known, -1), self._nearest(index, known, 1)
+        if first is None or last is None:
+            return None
+        before, after, gap_s = known[first], known[last], self._interval_s(first, last)
+        turn_change_rad_s = after.angular_rad_s - before.angular_rad_s
+        steady = can_follow(before, after, gap_s) and np.linalg.norm(turn_change_rad_s) <= _MAX_BRIDGE_TURN_RAD_S
+        if gap_s > _MAX_BRIDGE_S or not steady:
+            return None
+        share = self._interval_s(first, index) / gap_s
+        linear_m_s = before.linear_m_s + share * (after.linear_m_s - before.linear_m_s)
+        return Twist(linear_m_s, before.angular_rad_s + share * turn_change_rad_s)
+
+    def _uncontradicted(self, known: dict[int, Twist]) -> dict[int, Twist]:
+        """Without the twists that cannot follow from most of those around them."""
+
+        def stands(index: int) -> bool:
+            ages_s = {other: abs(self._interval_s(other, index)) for other in known if other != index}
+            around = [other for other, age_s in ages_s.items() if age_s <= _MEMORY_S]
+            agreeing = sum(can_follow(known[other], known[index], ages_s[other]) for other in around)
+            return 2 * agreeing >= len(around)
+
+        return {index: twist for index, twist in known.items() if stands(index)}
+
+    def _nearest(self, index: int, known: dict[int, Twist], way: int) -> int | None:
+        """The next scan with a twist, backwards (-1) or forwards (1), if it is recent enough."""
+        beyond = (other for other in known if way * (other - index) > 0)
+        nearest = min(beyond, key=lambda other: abs(other - index), default=None)
+        return nearest if nearest is not None and 0 < way * self._interval_s(index, nearest) <= _MEMORY_S else None
+
+    def _quick(self, indices: Sequence[int]) -> dict[int, Twist]:
+        return {index: twist for index in indices if (twist := self._matched(index, quick_twist))}
+
+    def _matched(self, index: int, matcher: _Matcher) -> Twist | None:
+        """Remembered. Two threads that ask at once find the same, so no lock is needed."""
+        if (index, matcher) not in self._from_rest:
+            self._from_rest[index, matcher] = self._match(index, matcher)
+        return self._from_rest[index, matcher]
+
+    def _match(self, index: int, matcher: _Matcher) -> Twist | None:
+        neighbours = self._scans.neighbours(index)
+        cloud = self._scans.cloud(index) if neighbours else None
+        return None if cloud is None else matcher(cloud, neighbours)
+
+    def _interval_s(self, start: int, end: int) -> float:
+        return self._scans.clouds[end].stamp - self._scans.clouds[start].stamp
