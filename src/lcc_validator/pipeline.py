@@ -188,6 +188,7 @@ def _verdict(
         evidence={"frames": len(found.objective.frames if found else frames), **result.evidence},
     )
     result = with_findings(result, candidate, frames, options.settings) if frames else result
+    result = result.with_notes(*source.motion_notes())
     return replace(result, findings=(*map(frozen_finding, source.freezes()), *result.findings))
 
 
