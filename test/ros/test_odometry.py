@@ -15,13 +15,13 @@ pytestmark = pytest.mark.ros
 
 
 def link(parent, child, stamp, x_m):
-    stamped = TransformStamped(header(stamp, parent), child)
+    stamped = TransformStamped(header=header(stamp, parent), child_frame_id=child)
     stamped.transform.translation.x, stamped.transform.rotation.w = x_m, 1.0
     return TFMessage([stamped])
 
 
 def odometry(stamp, x_m):
-    message = Odometry(header(stamp, "odom"), "base")
+    message = Odometry(header=header(stamp, "odom"), child_frame_id="base")
     message.pose.pose.position.x, message.pose.pose.orientation.w = x_m, 1.0
     return message
 
