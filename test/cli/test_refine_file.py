@@ -13,7 +13,12 @@ from lcc_validator.io.calibrations.loader import load_calibration
 from lcc_validator.verdict.refinement import Refinement
 from support.results import BLANK, result, write_blank
 
-DOUBTS = ("x or the clock of /c\N{LATIN SMALL LETTER A WITH DIAERESIS}m", "a\ntime_offset: 9\r---\n" + "long " * 60)
+DOUBTS = (
+    "x or the clock of /c\N{LATIN SMALL LETTER A WITH DIAERESIS}m",
+    "a\ntime_offset: 9\r---\n" + "long " * 60,
+    "kept: roll, pitch, yaw, x, y, z",
+    "* json format *",
+)
 
 
 @pytest.mark.parametrize(("doubts", "exit_code"), [((), 0), (DOUBTS, 3)])

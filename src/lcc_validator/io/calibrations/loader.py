@@ -98,8 +98,10 @@ def _find(path: str | Path) -> Path:
 
 def _identify(path: Path, camera: str) -> tuple[Format, Source]:
     source = Source(path, read_text(path), camera)
+    # Tables are told by words anywhere in their text, and a comment in a YAML file may hold the same words.
+    is_yaml = source.text.startswith("%YAML")
     for kind in _FORMATS:
-        if kind.matches(source):
+        if not (is_yaml and kind in tables.FORMATS) and kind.matches(source):
             return kind, source
     keys = ", ".join(repr(key[:30]) for key in islice(source.document, 5))
     raise InputError(f"no known calibration format has its keys ({keys}); ours has K_0, C_0 and E_0")
