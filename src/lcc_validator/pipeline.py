@@ -15,7 +15,7 @@ from lcc_validator.alignment.model_selection import (
     search_with_other_sensors,
     with_best_sensors,
 )
-from lcc_validator.alignment.search import search, search_once, with_local_terms, with_sensors_free
+from lcc_validator.alignment.search import polished, search, search_once, with_sensors_free
 from lcc_validator.alignment.terms.base import Term
 from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.alignment.terms.stereo import StereoTerm
@@ -40,6 +40,7 @@ from lcc_validator.verdict.rule import floors, none_judged
 TERMS: tuple[type[Term], ...] = (EdgeTerm, StereoTerm)
 """The kinds of evidence. Edges lead: the findings and the fine fit speak of them."""
 
+_MOST_REPAIRINGS = 3  # In a brisk turn a long offset is read roughly, and each pairing brings it nearer.
 _NO_MOUNTING = (
     "no mounting lines the edges up clearly better than others do",
     f"Record more views with poles, corners and markings in good light, or give a guess within {SEARCH_RANGE}.",
@@ -77,7 +78,9 @@ def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
     found = _estimate(frames, reader, candidate, options) if frames else None
 
     # If the clocks are a frame or more apart, give each image the cloud that belongs to it.
-    if found and (repaired := _repaired(found, reader, candidate, options)):
+    for _ in range(_MOST_REPAIRINGS):
+        if not (found and (repaired := _repaired(found, options.reader(source), candidate, options))):
+            break
         reader, found = repaired
 
     # If the mount moved meanwhile, judge it as it is now.
@@ -150,15 +153,15 @@ def _repaired(
         return None
     if not found.stands_out:
         offset_s = promising_offset(found, suspects)
-    elif CLOCK in found.free:
-        offset_s = found.best.value(CLOCK) - found.on_time_s
     else:
-        offset_s = likeliest_offset(found, suspects.given.pose, suspects.floors)[0]
-    source = reader.source.repaired(offset_s)
+        fitted_s = found.best.value(CLOCK) - found.sensors.on_time_s
+        offset_s = fitted_s + likeliest_offset(found, suspects.given.pose, suspects.floors)[0]
+    source = reader.source.repaired(offset_s, so_far_s=found.objective.frames[0].repaired_s)
     if source is None:
         return None
     reader = replace(reader, source=source)
-    again = search(reader.near(candidate.calibration), suspects.given.with_value(CLOCK, found.on_time_s + offset_s))
+    start = suspects.given.with_value(CLOCK, found.sensors.on_time_s + offset_s)
+    again = search(reader.near(candidate.calibration), start)
     if again is None or not again.convinces([suspects.given.pose]):
         return None
     again = with_best_sensors(again, suspects)
@@ -180,7 +183,7 @@ def _verdict(
     found: Estimate | None, candidate: Candidate, frames: FeatureSet, source: FrameSource, options: Options
 ) -> Result:
     """Let every term have its say, apply the rule, and name the causes."""
-    found = with_local_terms(found) if found and found.stands_out else found
+    found = polished(found) if found and found.stands_out else found
     result = judge(found, candidate.calibration, options.settings, exact_clock=candidate.exact_clock)
     result = replace(
         result,

@@ -43,6 +43,8 @@ class Sensors(NamedTuple):
     """False for a focal length that fits better, on evidence too slight to call it a fault."""
     on_time_s: float = 0.0
     """The value of the clock's unknown at which the stamps are right. It is not zero for a deskewed cloud."""
+    on_time_tested: bool = False
+    """Whether changes of the motion have confirmed that, and not only the look of the sweep."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,10 +56,8 @@ class Estimate:
     significance: float
     """How many standard deviations better than chance the searchable terms score at the best."""
     rivals: list[Rival]
-    free: tuple[Unknown, ...] = ()
-    proven: bool = True
-    on_time_s: float = 0.0
-    """These three are those of `sensors`."""
+    sensors: Sensors
+    """What the search took the lens and the clock to be, with its best peak."""
     at_rest: bool = True
     """False where searches that started from one another's results kept moving on."""
 
@@ -73,15 +73,11 @@ class Estimate:
         ]
         if len(few) < len(objective):
             top = divide(objective, peaks).significance(objective.scores(peaks))
-        return Estimate(objective, peaks, top, rivals)
+        return Estimate(objective, peaks, top, rivals, Sensors(peaks[:1]))
 
     @property
     def best(self) -> Hypotheses:
         return self.peaks[:1]
-
-    @property
-    def sensors(self) -> Sensors:
-        return Sensors(self.best, self.free, self.proven, self.on_time_s)
 
     @property
     def peak_margin(self) -> float | None:

@@ -5,18 +5,21 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING, Iterable, List
 
 import numpy as np
 
 from lcc_validator.alignment.features import Extraction, Features, extract
 from lcc_validator.alignment.image_edges import is_blank
+from lcc_validator.alignment.model import CLOCK, Hypotheses
 from lcc_validator.compute.backend import Backend
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.errors import InputError
 from lcc_validator.frames.motion import STANDING
 from lcc_validator.frames.records import Frame
 from lcc_validator.frames.source import FrameSource, Progress, no_progress
+from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.frames.views import view_numbers
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import T_BODY_OPTICAL
@@ -29,6 +32,8 @@ _SAME_STAMP_S = 1e-6  # A stamp in seconds since 1970 is rounded to a quarter of
 _LOCKED_S = (
     0.005  # A camera whose stamps scatter less about the LiDAR's is triggered by it. A free one's scatter by 25 ms.
 )
+_MANOEUVRE_S = 0.7  # How long a vehicle takes to change its motion. Frames that are further apart do not show how.
+_BRISK_ACCELERATION = np.repeat([2.0, 0.5], 3)  # And how quickly it does at most, in m/s^2 and rad/s^2.
 
 
 class FeatureSet(List[Features]):
@@ -96,18 +101,18 @@ class FeatureSet(List[Features]):
 
         return list(map(believed, self))
 
-    def lags_s(self, heading_rad: float) -> list[float]:
+    def lags_s(self, heading: float) -> list[float]:
         """For each frame, how long after the exposure the sweep passed a heading."""
         return [
-            frame.sweep.passing(heading_rad) - (frame.exposure_s or 0.0) if by_stamps else frame.repaired_s
+            frame.sweep.passing(heading) - (frame.exposure_s or 0.0) if by_stamps else frame.repaired_s
             for frame, by_stamps in zip(self, self.by_stamps)
         ]
 
-    def offset_to_stamps_s(self, heading_rad: float) -> float:
+    def offset_to_stamps_s(self, heading: float) -> float:
         """The clock offset with which a whole cloud was measured at its stamp, and the image exposed at its own."""
         offsets_s = [
             lag_s + frame.exposure_s
-            for frame, lag_s, moving in zip(self, self.lags_s(heading_rad), self.moving)
+            for frame, lag_s, moving in zip(self, self.lags_s(heading), self.moving)
             if moving and frame.exposure_s is not None
         ]
         return float(np.median(offsets_s)) if offsets_s else 0.0
@@ -129,6 +134,19 @@ class FeatureSet(List[Features]):
     def moving(self) -> np.ndarray:
         """For each frame, whether it is known to have been moving."""
         return np.asarray(self.measured_twists.any(0))
+
+    def missed_motion(self, fit: Hypotheses) -> np.ndarray:
+        """From the sweep to the exposure the motion is taken to be steady. The metres and radians (6,) that this misses."""
+        known = np.array([twist is not None for twist in self.twists])
+        if not known.any():
+            return np.zeros(6)
+        twists, steps_s = self.measured_twists[:, known], np.diff([frame.stamp for frame in compress(self, known)])
+        close = (steps_s > 0) & (steps_s < _MANOEUVRE_S)
+        acceleration = np.minimum(twists.std(1) / _MANOEUVRE_S, _BRISK_ACCELERATION)
+        if close.any():
+            acceleration = np.sqrt(np.mean((np.diff(twists)[:, close] / steps_s[close]) ** 2, axis=1))
+        lags_s = np.array(self.lags_s(heading_rad(fit.pose)))[known] - fit.value(CLOCK)
+        return acceleration * np.mean(lags_s**2) / 2
 
     def layout(self, frame: np.ndarray, plane: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, ...]:
         """For some maps: where each starts in `maps`, its width and scale, and the greatest u and v to be read."""

@@ -42,6 +42,8 @@ ZOOM, BEND, SECOND_BEND = Unknown("zoom", 0.03), Unknown("bend", 0.05), Unknown(
 ASPECT = Unknown("aspect", 0.03)  # The share by which fy alone is longer.
 CENTRE = (Unknown("centre_u_rad", 0.015), Unknown("centre_v_rad", 0.015))  # The principal point, in focal lengths.
 LENS = (ZOOM, BEND, SECOND_BEND, ASPECT, *CENTRE)
+USUAL_LENS_FLAWS = (ZOOM._replace(prior_std=0.003), BEND._replace(prior_std=0.003))
+"""What a good calibration leaves: a pixel or two at the rim. In a distant scene that looks like 10 cm along x."""
 _WIDEST_RIM_RAD = math.radians(60)  # Beyond it a pinhole's radius explodes, and so would the unit of its terms.
 
 SCORE_PER_LOG_LIKELIHOOD = 2.0  # Roughly. The uncertainty is measured, so it holds whatever this is.

@@ -22,6 +22,7 @@ from lcc_validator.alignment.model import (
     CENTRE,
     CLOCK,
     GUESSED_SWEEP,
+    LENS,
     MOTION,
     SECOND_BEND,
     SWEEP,
@@ -119,17 +120,25 @@ def promising_offset(doubtful: Estimate, suspects: Suspects) -> float:
 
 
 def rules_out_offset(found: Estimate, offset_s: float) -> bool:
-    """Whether the data contradict a clock offset, even with the extrinsic that hides it best."""
-    objective = found.objective.searchable.thinned(_TEST_SAMPLES)
-    retimed = _refitted(objective, _retimed(objective, found.best, found.on_time_s + offset_s), (), _FROM_NEAR)
-    return _clearly_smeared(objective, retimed, found.best)
+    """Whether the data contradict a clock offset beyond that of an estimate, even with the extrinsic that hides it best."""
+    objective, best = _for_comparison(found)
+    retimed = _refitted(objective, _retimed(objective, best, best.value(CLOCK) + offset_s), (), _FROM_NEAR)
+    return _clearly_smeared(objective, retimed, best)
 
 
-def centre_explains_turn(found: Estimate, given: np.ndarray, floors: np.ndarray) -> Hypotheses | None:
-    """The fit with another principal point in place of the error in pitch and yaw, unless it is clearly worse."""
-    objective = found.objective.searchable.thinned(_TEST_SAMPLES)
-    other = _centre_for_turn(objective, found.best, given, floors)
-    return other if other is not None and _gain(objective, found.best, other) < _SMALL_LOSS else None
+def centre_explains_turn(found: Estimate, given: np.ndarray, floors: np.ndarray) -> np.ndarray | None:
+    """The shift of the principal point, in focal lengths, that explains an error of pitch or yaw about as well."""
+    if not _may_be_the_centre(found.best, given, floors):
+        return None
+    objective, best = _for_comparison(found)
+    other = _centre_for_turn(objective, best, given)
+    return np.array(list(map(other.value, CENTRE))) if _gain(objective, best, other) < _SMALL_LOSS else None
+
+
+def _for_comparison(found: Estimate) -> tuple[Objective, Hypotheses]:
+    """The best peak, fitted just as its alternative will be."""
+    objective = found.objective.searchable.thinned(_TEST_SAMPLES).holding((*LENS, CLOCK))
+    return objective, _refitted(objective, found.best, (), (0,))
 
 
 def is_deskewed(fit: Hypotheses) -> bool:
@@ -181,30 +190,42 @@ def _clock_tested(objective: Objective, sensors: Sensors, plain: Hypotheses) -> 
     lens = tuple(unknown for unknown in sensors.free if unknown != CLOCK)
     if CLOCK not in sensors.free and not sensors.on_time_s:
         return sensors
-    punctual = _best(objective, [_retimed(objective, sensors.fit, sensors.on_time_s), plain], lens)
-    late = CLOCK in sensors.free and _offset_matters(sensors.fit, sensors.on_time_s)
-    return (
-        sensors
-        if late and _clearly_smeared(objective, punctual, sensors.fit)
-        else sensors._replace(fit=punctual, free=lens)
-    )
+
+    def punctual(on_time_s: float) -> Sensors:
+        starts = [_retimed(objective, start, on_time_s) for start in (sensors.fit, plain)]
+        return sensors._replace(fit=_best(objective, starts, lens), free=lens, on_time_s=on_time_s)
+
+    def holds(choice: Sensors) -> bool:
+        late = CLOCK in sensors.free and _offset_matters(sensors.fit, choice.on_time_s)
+        return not (late and _clearly_smeared(objective, choice.fit, sensors.fit))
+
+    if holds(first := punctual(sensors.on_time_s)):
+        return first
+    # Guessed point times show poorly whether a cloud is deskewed, so the clock may overrule them.
+    other_s = objective.frames.offset_to_stamps_s(heading_rad(plain.pose)) - sensors.on_time_s
+    guessed = GUESSED_SWEEP.name in sensors.fit.values and abs(other_s - sensors.on_time_s) > _LEAST_OFFSET_S
+    return second._replace(on_time_tested=True) if guessed and holds(second := punctual(other_s)) else sensors
 
 
 def _centre_tested(objective: Objective, sensors: Sensors, suspects: Suspects) -> Sensors:
     """A principal point is fitted only where that beats the turn which it would otherwise be taken for."""
-    other = _centre_for_turn(objective, sensors.fit, suspects.given.pose, suspects.floors)
-    if other is None or _gain(objective, other, sensors.fit) < _CLEAR_GAIN:
+    if not _may_be_the_centre(sensors.fit, suspects.given.pose, suspects.floors):
+        return sensors
+    other = _centre_for_turn(objective, sensors.fit, suspects.given.pose)
+    if _gain(objective, other, sensors.fit) < _CLEAR_GAIN:
         return sensors
     free = (*sensors.free, *CENTRE)
     return sensors._replace(fit=_refitted(objective, other, free, _FROM_NEAR), free=free, proven=True)
 
 
-def _centre_for_turn(objective: Objective, fit: Hypotheses, given: np.ndarray, floors: np.ndarray) -> Hypotheses | None:
-    """The fit with the given pitch and yaw, and the principal point that makes up for them, if that is plausible."""
-    error = pose_error(given, fit.pose)
-    if (np.abs(error[1:3]) <= floors[1:3]).all() or np.abs(error[:3]).max() > _WIDEST_CENTRE_DEG:
-        return None
-    turned = fit.with_poses(perturbed(fit.pose, [0, *error[1:3], 0, 0, 0])[None])
+def _may_be_the_centre(fit: Hypotheses, given: np.ndarray, floors: np.ndarray) -> bool:
+    turn_deg = np.abs(pose_error(given, fit.pose)[:3])
+    return bool((turn_deg[1:] > floors[1:3]).any() and turn_deg.max() <= _WIDEST_CENTRE_DEG)
+
+
+def _centre_for_turn(objective: Objective, fit: Hypotheses, given: np.ndarray) -> Hypotheses:
+    """The fit with the given pitch and yaw, and the principal point that makes up for them."""
+    turned = fit.with_poses(perturbed(fit.pose, [0, *pose_error(given, fit.pose)[1:3], 0, 0, 0])[None])
     (u, v, in_view), (turned_u, turned_v, _) = objective.pixels(fit), objective.pixels(turned)
     for unknown, shift_px in zip(CENTRE, (u - turned_u, v - turned_v)):
         turned = turned.with_value(unknown, fit.value(unknown) + np.nanmean(shift_px[in_view]) / fit.fitted_camera.fx)
@@ -329,7 +350,8 @@ def _apart_rad(objective: Objective, one: Hypotheses, other: Hypotheses) -> floa
 
 
 def _clearly_smeared(objective: Objective, worse: Hypotheses, better: Hypotheses) -> bool:
-    return _gain(objective, better, worse) >= _CLEAR_GAIN and _apart_rad(objective, better, worse) >= _LEAST_SMEAR_RAD
+    least_rad = _LEAST_SMEAR_RAD + np.linalg.norm(objective.frames.missed_motion(better)[3:])
+    return _gain(objective, better, worse) >= _CLEAR_GAIN and bool(_apart_rad(objective, better, worse) >= least_rad)
 
 
 def _offset_matters(fit: Hypotheses, on_time_s: float = 0.0) -> bool:

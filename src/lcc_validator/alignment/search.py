@@ -14,7 +14,7 @@ from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import LEVELS
-from lcc_validator.alignment.model import MOTION, SPEED_X, SPEED_Y, Hypotheses
+from lcc_validator.alignment.model import MOTION, SPEED_X, SPEED_Y, USUAL_LENS_FLAWS, Hypotheses
 from lcc_validator.alignment.objective import LinearisedScore, Objective
 from lcc_validator.alignment.optimiser import BRIEF, CLOSE, EXACT, GLANCING, ROUGH, optimise
 from lcc_validator.geometry.pose import angle_and_distance, perturbed, pose_error
@@ -97,22 +97,18 @@ def search_once(frames: FeatureSet, start: Hypotheses, *, wide: bool) -> Estimat
 
 def with_sensors_free(found: Estimate, sensors: Sensors) -> Estimate:
     """An estimate that was made with a choice of lens and clock, optimised again with what that fitted left free."""
-    found = replace(found, free=sensors.free, proven=sensors.proven, on_time_s=sensors.on_time_s)
-    if not sensors.free:
-        return found
-    objective = found.objective.freeing(sensors.free, found.best)
-    freed = Estimate.tested(objective, _with_best_optimised(objective, found.peaks))
-    return replace(found, objective=objective, peaks=freed.peaks, significance=freed.significance, rivals=freed.rivals)
+    if sensors.free:
+        objective = found.objective.freeing(sensors.free, found.best)
+        found = replace(Estimate.tested(objective, _with_best_optimised(objective, found.peaks)), at_rest=found.at_rest)
+    return replace(found, sensors=sensors._replace(fit=found.best))
 
 
-def with_local_terms(found: Estimate) -> Estimate:
-    """With the terms that hold only near the truth. They have no say in whether the peak stands out."""
-    frames = found.objective.frames
+def polished(found: Estimate) -> Estimate:
+    """With the terms that hold only near the truth, and any lens's flaws. Neither bears on whether it stands out."""
+    frames, fitted = found.objective.frames, {unknown.name for unknown in found.objective.model.unknowns}
     prepared = (kind.prepare(frames, found.best) for kind in frames.kinds if not kind.searchable)
-    local = [term for term in prepared if term is not None]
-    if not local:
-        return found
-    objective = found.objective.adding(local)
+    objective = found.objective.adding(term for term in prepared if term is not None)
+    objective = objective.freeing((flaw for flaw in USUAL_LENS_FLAWS if flaw.name not in fitted), found.best)
     return replace(found, objective=objective, peaks=_with_best_optimised(objective, found.peaks))
 
 

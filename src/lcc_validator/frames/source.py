@@ -56,8 +56,8 @@ class FrameSource(ABC):
         """Where a sensor repeated its data. Those frames are left out of `reduced`."""
         return []
 
-    def repaired(self, offset_s: float) -> FrameSource | None:
-        """With each image beside the cloud that belongs to it if it was exposed so much later; None if none changes."""
+    def repaired(self, offset_s: float, so_far_s: float = 0.0) -> FrameSource | None:
+        """With the clouds that belong to images exposed so much later; None if those paired so far will do."""
         return None
 
     def between(self, first_stamp: float, last_stamp: float) -> FrameSource | None:
@@ -150,10 +150,10 @@ class PairSource(FrameSource):
         if all_damaged:
             raise InputError(next(iter(self.skipped)))
 
-    def repaired(self, offset_s: float) -> PairSource | None:
+    def repaired(self, offset_s: float, so_far_s: float = 0.0) -> PairSource | None:
         stamps = np.array([cloud.stamp for cloud in self.clouds])
         period_s = float(np.median(np.abs(np.diff(stamps)))) if len(stamps) > 1 else 0.0
-        if not 0 < _REPAIRED_FROM_PERIODS * period_s < abs(offset_s):
+        if not 0 < _REPAIRED_FROM_PERIODS * period_s < abs(offset_s - so_far_s):
             return None
         twists, pairs = {pair.cloud_index: pair.twist for pair in self.pairs}, []
         for pair in self.pairs:

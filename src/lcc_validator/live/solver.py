@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lcc_validator.frames.motion import Trajectory
+from lcc_validator.frames.odometry import Odometry as TestedOdometry
 from lcc_validator.frames.pairing import Message
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.frames.scans import Scans
@@ -44,8 +45,9 @@ class Solver:
         trajectory: Trajectory | None = None,
     ) -> tuple[dict[str, Any] | None, float]:
         """For an image whose cloud is `clouds[index]`: a report if one is due, and the time until the next frame."""
-        scans = Scans([Message.of(cloud, cloud.stamp) for cloud in clouds], [trajectory] * len(clouds))
-        frame = scans.completed(Frame(image, clouds[index], stamp), index)
+        scans = Scans([Message.of(cloud, cloud.stamp) for cloud in clouds])
+        twist = trajectory and TestedOdometry(scans, [trajectory] * len(clouds)).twists([index])[index]
+        frame = scans.completed(Frame(image, clouds[index], stamp, twist=twist), index)
         return self._monitor.add(frame, time_s), self._monitor.frame_period_s
 
     def check(self) -> dict[str, Any]:

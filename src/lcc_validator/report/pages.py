@@ -84,7 +84,7 @@ def environment() -> Any:
 def _as_fitted(camera: Camera, result: Result) -> Camera:
     """The estimate goes with the lens that the findings leave, or with a focal length that only fits better."""
     found = result.estimate
-    zoom = 1 + (found.best.value(ZOOM) if found and not found.proven else 0.0)
+    zoom = 1 + (found.sensors.fit.value(ZOOM) if found and not found.sensors.proven else 0.0)
     return replace(camera, fx=zoom * camera.fx, fy=zoom * camera.fy)
 
 

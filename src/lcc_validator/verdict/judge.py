@@ -9,16 +9,20 @@ import numpy as np
 
 from lcc_validator.alignment.blocks import Blocks, divide
 from lcc_validator.alignment.estimate import Estimate
+from lcc_validator.alignment.model import CLOCK, COLUMN_READOUT, GUESSED_SWEEP, ROW_READOUT, SWEEP
+from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, perturbed, pose_error
 from lcc_validator.limits import SEARCH_RANGE
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.result import Axis, Result
-from lcc_validator.verdict.rule import CAP_FLOORS, floors, none_judged, rule, tolerance_of
+from lcc_validator.verdict.rule import CAP_FLOORS, TOLERANCE_STDS, floors, none_judged, rule, tolerance_of
 from lcc_validator.verdict.statistics import MIN_CONTROL, Statistics
 from lcc_validator.verdict.stereo import with_stereo_reading
 
 _SHIFT_SAMPLES = 2_000  # Enough for a median.
+_USUAL_CLOCK_STD_S = 0.002  # Half an exposure: stamps are for its start, its middle or its end.
+_USUAL_RANGE_M = 15.0  # Of an edge. It weighs a turn against a shift.
 _PINNED_SHARE = 0.5  # Of the prior's standard deviation.
 _NO_EDGES = (
     "the LiDAR has too few edges in the camera's view",
@@ -46,13 +50,14 @@ def judge(found: Estimate | None, calibration: Calibration, settings: Settings, 
 
     statistics = Statistics(found.objective, found.best)
     evidence = {**_counts(found, statistics.blocks), "fitted": _pinned(found, statistics)}
-    covariance, cap = statistics.covariance(found.rivals, exact_clock=exact_clock), CAP_FLOORS * floors(settings)
+    covariance = statistics.covariance(found.rivals, _clock_std_s(found, statistics, exact_clock))
+    cap = CAP_FLOORS * floors(settings)
     failing = 2 * tolerance_of(np.sqrt(np.diag(covariance)), floors(settings))
     evidence["controls"] = dict(zip(AXES, statistics.controls(failing.clip(cap, 2 * cap)).tolist()))
     result = Result(calibration, {}, T_camera_lidar=found.best.pose, covariance=covariance, evidence=evidence)
     result = replace(result, estimate=found)
     result = replace(result, axes=axes_of(result, calibration.T_camera_lidar, settings))
-    if result.alarms & set(AXES[3:]) and found.objective.frames.exposure_assumed and not found.on_time_s:
+    if result.alarms & set(AXES[3:]) and found.objective.frames.exposure_assumed and not found.sensors.on_time_s:
         result = replace(result, notes=(_ASSUMED_EXPOSURE,))
     return with_stereo_reading(result, found)
 
@@ -67,6 +72,29 @@ def axes_of(result: Result, T_camera_lidar: np.ndarray, settings: Settings) -> d
         doubt = "" if result.evidence["controls"][name] >= MIN_CONTROL else _NO_CONTROL
         axes[name] = replace(rule(name, error[at], std[at], floor[at], doubt), shift_px=shifts_px[at])
     return axes
+
+
+def _clock_std_s(found: Estimate, statistics: Statistics, exact_clock: bool) -> float:
+    """How far the moment of the exposure may be from where it is taken to be, beyond the noise of a fit."""
+    frames = found.objective.frames
+    if CLOCK in found.sensors.free:
+        # The offset is read from how the frames' motions differ, so what each frame's motion misses misleads it.
+        missed = np.linalg.norm(frames.missed_motion(found.best).reshape(2, 3), axis=1)
+        spread = np.linalg.norm(frames.measured_twists.std(1).reshape(2, 3), axis=1)
+        by_m = np.array([1, _USUAL_RANGE_M])
+        return float(missed @ by_m / max(spread @ by_m, 1e-9))
+    doubts_s = [] if exact_clock else [_USUAL_CLOCK_STD_S]
+    for unknown, std in statistics.stds().items():
+        value = abs(found.best.value(unknown))
+        if unknown in (ROW_READOUT, COLUMN_READOUT) and not exact_clock:
+            # A stamp may be for the first line or for the middle one, and the tolerance is to cover both.
+            doubts_s.append(np.hypot(value, std) / 2 / TOLERANCE_STDS)
+        # So is it to cover the other reading of the sweep, deskewed or not, unless the data rule that out.
+        other_share = float(bool(found.sensors.on_time_s))
+        undecided = not found.sensors.on_time_tested and abs(value - other_share) < TOLERANCE_STDS * std
+        if unknown in (SWEEP, GUESSED_SWEEP) and undecided:
+            doubts_s.append(frames.offset_to_stamps_s(heading_rad(found.best.pose)) / TOLERANCE_STDS)
+    return float(np.linalg.norm(doubts_s))
 
 
 def _pinned(found: Estimate, statistics: Statistics) -> dict[str, dict[str, float]]:

@@ -12,7 +12,7 @@ from lcc_validator.geometry.pose import AXES, UNITS
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.result import Axis
 
-_TOLERANCE_STDS = 3  # A right calibration then warns on one axis in 370.
+TOLERANCE_STDS = 3  # A right calibration then warns on one axis in 370.
 CAP_FLOORS = 4
 """No axis is judged with a tolerance of more floors than this, and none passes that might be further off."""
 
@@ -32,7 +32,7 @@ def floors(settings: Settings) -> np.ndarray:
 
 
 def tolerance_of(std: np.ndarray | float, floor: np.ndarray | float) -> np.ndarray:
-    return np.maximum(_TOLERANCE_STDS * std, floor)
+    return np.maximum(TOLERANCE_STDS * std, floor)
 
 
 def rule(name: str, error: float, std: float, floor: float, doubt: str = "") -> Axis:
@@ -41,7 +41,7 @@ def rule(name: str, error: float, std: float, floor: float, doubt: str = "") -> 
     status = "pass" if abs(error) <= tolerance else "warn" if abs(error) <= 2 * tolerance else "fail"
     if not tolerance <= cap:
         doubt = f"the data pin it no closer than {tolerance:.2g} {unit}"
-    elif not doubt and status == "pass" and abs(error) + _TOLERANCE_STDS * std > cap:
+    elif not doubt and status == "pass" and abs(error) + TOLERANCE_STDS * std > cap:
         doubt = f"it may be right, but an error of {cap:g} {unit} cannot be ruled out"
     axis = Axis(status, unit, float(error), float(std), tolerance)
     return unjudged(name, axis, doubt) if doubt else axis

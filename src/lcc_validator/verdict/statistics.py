@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Sequence
 
 import numpy as np
 
 from lcc_validator.alignment.blocks import divide, equal_parts
 from lcc_validator.alignment.estimate import Rival
-from lcc_validator.alignment.model import CENTRE, CLOCK, ZOOM, Hypotheses, Model, Unknown
+from lcc_validator.alignment.model import CENTRE, CLOCK, Hypotheses, Model, Unknown
 from lcc_validator.alignment.objective import LinearisedScore, Objective
 from lcc_validator.frames.motion import Twist
-from lcc_validator.frames.sweep import heading_rad
-from lcc_validator.geometry.pose import lengths, pose_error
+from lcc_validator.geometry.pose import T_BODY_OPTICAL, lengths, pose_error
 
 MIN_CONTROL = 2.0
 """In standard deviations: how clearly one pose must beat another on held-out samples."""
@@ -28,14 +28,8 @@ _LEAST_LEFT = 0.3  # Share of it that leaving some blocks out is taken to leave.
 _BEATEN = 3.0  # Standard deviations. A rival that loses by less may be the truth.
 _SHARED_PX, _SHARED_M = 0.25, 0.003  # All samples share the error of where in a pixel, or a beam, they lie.
 _NEAR_QUANTILE = 0.1  # Of the ranges. At this one, that error is read as a shift.
-_MANOEUVRE_S = 0.7  # How long a vehicle takes to change its motion.
-_BRISK_ACCELERATION = np.repeat([30.0, 2.0], 3)  # And how quickly it does at most, in deg/s^2 and m/s^2.
 _DEPTHS, _PLACES_ACROSS = 3, 8  # As many places as there are blocks.
-_USUAL_FLAWS = (
-    CLOCK._replace(prior_std=0.002),  # Half an exposure: stamps are for its start, its middle or its end.
-    ZOOM._replace(prior_std=0.0005),  # What a checkerboard calibration leaves: a third of a pixel at the rim,
-    *(unknown._replace(prior_std=0.0005) for unknown in CENTRE),  # and as much in the middle.
-)
+_CENTRE_STD_RAD = 0.0005  # What a checkerboard calibration leaves of the principal point: a third of a pixel.
 _SENSITIVITY_SAMPLES = 4_000  # Enough for a mean shift.
 _PROBE_S = 0.01  # Of a finite difference.
 
@@ -51,17 +45,17 @@ class Statistics:
         self._gradients = gradients - gradients.mean(0)
         self._inverse_hessian = _floored_inverse(self._curvatures.sum(0) + self._prior, linearised.metric()[0])
 
-    def covariance(self, rivals: Sequence[Rival] = (), *, exact_clock: bool = True) -> np.ndarray:
+    def covariance(self, rivals: Sequence[Rival] = (), clock_std_s: float = 0.0) -> np.ndarray:
         """Of the six axes: the spread when each block is left out in turn, and all that this cannot see."""
-        noise = self.noise()[:6, :6]
+        noise = self.noise[:6, :6]
         unbeaten = [rival.offset / max(rival.deficit, _BEATEN / 2) for rival in rivals if rival.deficit < _BEATEN]
         rivalry = sum(np.outer(offset, offset) for offset in unbeaten) / max(len(unbeaten), 1) ** 0.5
         unseen = self._shared_error() ** 2 + self._unsteadiness() ** 2 + self._bias(np.diag(noise))
-        return noise + rivalry + self._of_held_unknowns(exact_clock) + np.diag(unseen)
+        return noise + rivalry + self._of_held_unknowns(clock_std_s) + np.diag(unseen)
 
     def stds(self) -> dict[Unknown, float]:
         """That of each unknown that was fitted beside the pose."""
-        scaled = np.sqrt(np.diag(self.noise())[6:])
+        scaled = np.sqrt(np.diag(self.noise)[6:])
         return {
             unknown: std * unknown.prior_std for unknown, std in zip(self._objective.model.unknowns, scaled.tolist())
         }
@@ -110,6 +104,7 @@ class Statistics:
         basis = root @ axes
         return -basis / np.maximum(1 - shares, _LEAST_LEFT) @ (basis.T @ self._gradients[left_out].sum(0))
 
+    @cached_property
     def noise(self) -> np.ndarray:
         """(P, P): the jackknife. What the data cannot tell of an unknown stays as uncertain as it was beforehand."""
         count, untold = self.blocks.count, self._inverse_hessian @ self._prior
@@ -138,16 +133,13 @@ class Statistics:
             disagreements.append(by_block.sum(1) ** 2 - self.blocks.count * by_block.var(1))
         return np.maximum(by_place - noise, 0) + np.max([*disagreements, 0 * noise], axis=0)
 
-    def _of_held_unknowns(self, exact_clock: bool) -> np.ndarray:
-        """(6, 6): what the pose would absorb of the flaws that even a good lens and good stamps have."""
-        fitted = {unknown.name for unknown in self._objective.model.unknowns}
-        held = [
-            flaw for flaw in _USUAL_FLAWS if flaw.name not in fitted and not (exact_clock and flaw.name == CLOCK.name)
-        ]
-        few, size = self._objective.searchable.thinned(_SENSITIVITY_SAMPLES), 6
-        few = replace(few, model=Model()).freeing(held, self._best)
+    def _of_held_unknowns(self, clock_std_s: float) -> np.ndarray:
+        """(6, 6): what the pose would absorb of the errors of the clock and the principal point, which are held."""
+        held = [CLOCK._replace(prior_std=clock_std_s)] * bool(clock_std_s)
+        held += [unknown._replace(prior_std=_CENTRE_STD_RAD) for unknown in CENTRE]
+        few = replace(self._objective.searchable.thinned(_SENSITIVITY_SAMPLES), model=Model()).freeing(held, self._best)
         metric = LinearisedScore(few, 0, self._best).metric()[0]
-        absorbed = np.linalg.solve(metric[:size, :size], metric[:size, size:])
+        absorbed = np.linalg.solve(metric[:6, :6], metric[:6, 6:])
         return absorbed @ absorbed.T
 
     def _shared_error(self) -> np.ndarray:
@@ -156,15 +148,10 @@ class Statistics:
         return np.repeat([np.degrees(shared_rad), max(_SHARED_M, shared_rad * near_m)], 3)
 
     def _unsteadiness(self) -> np.ndarray:
-        """From the sweep to the exposure the motion is taken to be steady. This is what that misses on each axis."""
-        frames, pose = self._objective.frames, self._best.pose
-        moving = [(twist, lag_s) for twist, lag_s in zip(frames.twists, frames.lags_s(heading_rad(pose))) if twist]
-        if not moving:
-            return np.zeros(6)
-        rates = np.array([error_per_s(pose, twist) for twist, _ in moving])
-        lags_s = np.array([lag_s for _, lag_s in moving]) - self._best.value(CLOCK)
-        acceleration = np.minimum(rates.std(0) / _MANOEUVRE_S, _BRISK_ACCELERATION)
-        return acceleration * np.mean(lags_s**2) / 2
+        """What the motion's changes between the sweep and the exposure come to on each axis."""
+        missed_m, missed_rad = np.split(self._objective.frames.missed_motion(self._best), 2)
+        to_body = np.abs((T_BODY_OPTICAL @ self._best.pose)[:3, :3])
+        return np.append(np.degrees(to_body @ missed_rad), to_body @ missed_m)
 
 
 def error_per_s(T_camera_lidar: np.ndarray, twist: Twist) -> np.ndarray:

@@ -54,10 +54,10 @@ class StereoReading:
 def with_stereo_reading(result: Result, found: Estimate) -> Result:
     """Say what stereo depth reads, if there are right images, and leave x unjudged where that contradicts it."""
     frames, x = found.objective.frames, result.axes["x"]
-    if not any(frame.kept.get(StereoTerm) for frame in frames) or found.best.fitted_camera != frames.camera:
+    if not any(frame.kept.get(StereoTerm) for frame in frames) or found.sensors.fit.fitted_camera != frames.camera:
         return result
     assert x.error is not None and x.tolerance is not None
-    reading = read_forward_error(frames, found.best, result.calibration.T_camera_lidar)
+    reading = read_forward_error(frames, found.sensors.fit, result.calibration.T_camera_lidar)
     note = f"Stereo depth gives no reading of x: {reading.doubt}."
     if not reading.doubt and reading.error_m is not None and reading.std_m is not None:
         note = f"Stereo depth reads x as {100 * reading.error_m:+.1f} cm (std {100 * reading.std_m:.1f} cm)."
@@ -78,7 +78,7 @@ def read_forward_error(frames: FeatureSet, near: Hypotheses, candidate: np.ndarr
         _, refit = _alone(frames, near.with_poses(perturbed(near.pose, [0, 0, 0, move_m, 0, 0])[None]))
         followed.append(float(1 - pose_error(refit.pose, fit.pose)[3] / move_m))
     control = max(followed, key=lambda share: abs(share - 1))
-    error_m, variance = float(pose_error(candidate, fit.pose)[3]), Statistics(objective, fit).noise()[3, 3]
+    error_m, variance = float(pose_error(candidate, fit.pose)[3]), Statistics(objective, fit).noise[3, 3]
     return StereoReading(len(objective), error_m, math.sqrt(variance), fit.value(DISPARITY_OFFSET), control)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Iterator
 
 import numpy as np
@@ -14,7 +15,9 @@ from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.pose import AXES, pose_error
 from lcc_validator.limits import LONGEST_OFFSET_S
 from lcc_validator.settings import Settings
+from lcc_validator.verdict.judge import axes_of
 from lcc_validator.verdict.result import Finding, Result
+from lcc_validator.verdict.rule import TOLERANCE_STDS
 from lcc_validator.verdict.statistics import error_per_s
 
 _VOUCHED_M = 0.3  # No mount is further off along the travel than this, so a larger shift casts doubt on any clock.
@@ -26,7 +29,7 @@ _CLEAR_READOUT_S, _CLEAR_STDS = 0.005, 3  # A shutter that is quicker, or less s
 
 def clock_finding(found: Estimate, settings: Settings) -> Finding:
     """For an offset that changes of speed or heading have told apart from any extrinsic."""
-    offset, remedy, details = _described(found, found.best.value(CLOCK) - found.on_time_s, settings)
+    offset, remedy, details = _described(found, found.best.value(CLOCK) - found.sensors.on_time_s, settings)
     message = f"{offset.capitalize()}, and the axes are read with that corrected: {remedy}."
     return Finding("time_offset", message, "warn", details={**details, "separable": True})
 
@@ -43,12 +46,16 @@ def with_clock_as_cause(result: Result, found: Estimate, settings: Settings, *, 
         return result
     before, after = np.abs(error) / tolerance, np.abs(error - explained) / tolerance
     names = [name for name, was, now in zip(AXES, before, after) if was > 1 and (now <= 1 or now <= 2 < was)]
-    offset, remedy, details = _described(found, offset_s, settings)
+    fitted_s = found.best.value(CLOCK) - found.sensors.on_time_s
+    offset, remedy, details = _described(found, fitted_s + offset_s, settings)
     message = (
         f"Either {_sizes(result, names)}, or {offset} ({remedy}): at so steady a motion the two look the same, so "
         "record while standing or through turns, or vouch for the stamps with clock_is_exact."
     )
     details = {**details, "separable": False, "axes": names}
+    result = _widened(result, explained * [name not in names for name in AXES], settings)
+    # An offset that was fitted is then not proven to be this size.
+    result = replace(result, findings=tuple(other for other in result.findings if other.code != "time_offset"))
     return result.with_two_causes(Finding("time_offset", message, "warn", details=details, explains=explained))
 
 
@@ -73,18 +80,28 @@ def likeliest_offset(found: Estimate, given: np.ndarray, tolerance: np.ndarray) 
     reachable = (np.abs(error) > 1) & (np.abs(error) < _OFFSET_MARGIN * LONGEST_OFFSET_S * np.abs(per_s))
     offsets_s = [0.0, *map(refined, error[reachable] / per_s[reachable])]
     best_s = min(offsets_s, key=lambda offset_s: np.count_nonzero(np.abs(left(offset_s)) > 1))
-    return best_s, explained(best_s)
+    return float(best_s), explained(best_s)
 
 
 def timing_notes(result: Result, found: Estimate) -> Iterator[str]:
     """What the data show of the sweep and the shutter."""
-    if is_deskewed(found.best):
+    if is_deskewed(found.best) or found.sensors.on_time_s:
         yield "The clouds are already corrected for the motion, so all their points are taken to be for their stamp."
     for readout, lines in ((ROW_READOUT, "rows"), (COLUMN_READOUT, "columns")):
         fitted = result.evidence["fitted"].get(readout.name)
         if fitted and abs(fitted["value"]) > max(_CLEAR_READOUT_S, _CLEAR_STDS * fitted["std"]):
             readout_ms = 1000 * abs(fitted["value"])
             yield f"The axes are read with a rolling shutter that takes {readout_ms:.0f} ms over the {lines}."
+
+
+def _widened(result: Result, maybe_error: np.ndarray, settings: Settings) -> Result:
+    """With tolerances that cover what an offset would add to the readings."""
+    assert result.covariance is not None
+    result = replace(result, covariance=result.covariance + np.diag((maybe_error / TOLERANCE_STDS) ** 2))
+    wider = axes_of(result, result.calibration.T_camera_lidar, settings)
+    return replace(
+        result, axes={name: old if old.status == "unjudged" else wider[name] for name, old in result.axes.items()}
+    )
 
 
 def _may_travel_along(found: Estimate) -> np.ndarray:
@@ -116,7 +133,7 @@ def _described(found: Estimate, offset_s: float, settings: Settings) -> tuple[st
     """An offset and its remedy in words, and their figures."""
     frames = found.objective.frames
     exposed = f"the images are exposed {1000 * abs(offset_s):.0f} ms {'later' if offset_s > 0 else 'earlier'} than"
-    by_stamps = any(frames.by_stamps) or found.on_time_s
+    by_stamps = any(frames.by_stamps) or found.sensors.on_time_s
     exposed += " their stamps say" if by_stamps else " the sweep passes the camera's axis"
     if all(frame.exposure_s is None for frame in frames):
         remedy = "time_offset can make up for that only with stamps on one clock"

@@ -27,7 +27,7 @@ def with_findings(result: Result, candidate: Candidate, frames: FeatureSet, sett
 def _with_faults(result: Result, found: Estimate, candidate: Candidate, settings: Settings) -> Result:
     result, corrected = with_convention_errors(result.with_notes(*timing_notes(result, found)), candidate)
     result = with_lens_finding(result, found, corrected)
-    if CLOCK in found.free:
+    if CLOCK in found.sensors.free:
         result = result.with_findings(clock_finding(found, settings))
     if corrected is candidate:
         return _with_second_causes(result, found, candidate, settings)
@@ -42,6 +42,5 @@ def _with_faults(result: Result, found: Estimate, candidate: Candidate, settings
 def _with_second_causes(result: Result, found: Estimate, candidate: Candidate, settings: Settings) -> Result:
     if not result.findings:
         result = with_flat_scene(result, found)
-    if CLOCK not in found.free:
-        result = with_clock_as_cause(result, found, settings, exact_clock=candidate.exact_clock)
+    result = with_clock_as_cause(result, found, settings, exact_clock=candidate.exact_clock)
     return with_centre_as_cause(result, found, floors(settings))

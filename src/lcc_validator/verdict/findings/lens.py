@@ -12,7 +12,7 @@ from lcc_validator.alignment.model import CENTRE
 from lcc_validator.alignment.model_selection import centre_explains_turn
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.lens import FisheyeLens, make_lens
-from lcc_validator.geometry.pose import pose_error
+from lcc_validator.geometry.pose import AXES, pose_error
 from lcc_validator.verdict.findings.quality import flat_depth_m
 from lcc_validator.verdict.result import Candidate, Finding, Result
 from lcc_validator.verdict.rule import unjudged
@@ -52,11 +52,11 @@ def mistakes(candidate: Candidate, small: Camera) -> list[Mistake]:
 
 def with_lens_finding(result: Result, found: Estimate, candidate: Candidate) -> Result:
     """Where the estimate was made with another lens: a finding, or a note if the evidence is too slight for one."""
-    given, small, fitted = candidate.calibration, found.objective.frames.camera, found.best.fitted_camera
+    given, small, fitted = candidate.calibration, found.objective.frames.camera, found.sensors.fit.fitted_camera
     if fitted == small:
         return result
     zoom = fitted.fx / small.fx - 1
-    if not found.proven:
+    if not found.sensors.proven:
         note = f"The axes are read with a focal length {_longer(zoom)}, which fits better; more views would tell."
         return result.with_notes(note)
     refitted = replace(given, camera=_like(fitted, small, given.camera), rectification=None)
@@ -76,17 +76,17 @@ def with_centre_as_cause(result: Result, found: Estimate, floors: np.ndarray) ->
         name for name in ("pitch", "yaw") if abs(result.axes[name].error or 0) > (result.axes[name].tolerance or 0)
     ]
     names, given = [name for name in beyond if name not in explained], result.calibration.T_camera_lidar
-    other = centre_explains_turn(found, given, floors) if names and CENTRE[0] not in found.free else None
-    if other is None:
+    shift = centre_explains_turn(found, given, floors) if names and CENTRE[0] not in found.sensors.free else None
+    if shift is None:
         return result
-    shift_px = [other.value(unknown) * result.calibration.camera.fx for unknown in CENTRE]
+    shift_px = (shift * result.calibration.camera.fx).tolist()
     sizes = " and ".join(f"{name} is {result.axes[name].size} off" for name in names)
     message = (
         f"Either {sizes}, or the true principal point lies {_placed(shift_px)}: they differ only towards the rim "
         "of the image, so record edges there too, or calibrate the camera again."
     )
     details = {"focal_change": 0.0, "centre_shift_px": shift_px, "separable": False, "axes": names}
-    explains = pose_error(other.pose, found.best.pose)
+    explains = pose_error(given, found.best.pose) * [name in names for name in AXES]
     return result.with_two_causes(Finding("lens_mismatch", message, "warn", details=details, explains=explains))
 
 
@@ -112,7 +112,7 @@ def _shifts_px(found: Estimate, scale: float) -> tuple[list[float | None], list[
     """How far the given lens misplaces the samples: in each of the three rings, and in each ninth of the image."""
     small = found.objective.frames.camera
     assert small.size is not None
-    shift_px, u, v = found.objective.apart_px(found.best, found.best.with_camera(small))
+    shift_px, u, v = found.objective.apart_px(found.sensors.fit, found.sensors.fit.with_camera(small))
     ring = np.minimum(3 * np.hypot(u - small.cx, v - small.cy) / (max(small.size) / 2), 2).astype(int)
     ninth = 3 * (3 * v / small.size[1]).astype(int) + (3 * u / small.size[0]).astype(int)
     return _medians(scale * shift_px, ring, 3), _medians(scale * shift_px, ninth, 9)
