@@ -136,7 +136,7 @@ class FeatureSet(List[Features]):
         return np.asarray(self.measured_twists.any(0))
 
     def missed_motion(self, fit: Hypotheses) -> np.ndarray:
-        """From the sweep to the exposure the motion is taken to be steady. The metres and radians (6,) that this misses."""
+        """The metres and radians (6,) that are missed by taking the motion as steady from sweep to exposure."""
         known = np.array([twist is not None for twist in self.twists])
         if not known.any():
             return np.zeros(6)

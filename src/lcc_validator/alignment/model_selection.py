@@ -120,7 +120,7 @@ def promising_offset(doubtful: Estimate, suspects: Suspects) -> float:
 
 
 def rules_out_offset(found: Estimate, offset_s: float) -> bool:
-    """Whether the data contradict a clock offset beyond that of an estimate, even with the extrinsic that hides it best."""
+    """Whether the data contradict a further clock offset, even with the extrinsic that hides it best."""
     objective, best = _for_comparison(found)
     retimed = _refitted(objective, _retimed(objective, best, best.value(CLOCK) + offset_s), (), _FROM_NEAR)
     return _clearly_smeared(objective, retimed, best)

@@ -46,7 +46,7 @@ class Solver:
     ) -> tuple[dict[str, Any] | None, float]:
         """For an image whose cloud is `clouds[index]`: a report if one is due, and the time until the next frame."""
         scans = Scans([Message.of(cloud, cloud.stamp) for cloud in clouds])
-        twist = trajectory and TestedOdometry(scans, [trajectory] * len(clouds)).twists([index])[index]
+        twist = TestedOdometry(scans, [trajectory] * len(clouds)).twists([index])[index] if trajectory else None
         frame = scans.completed(Frame(image, clouds[index], stamp, twist=twist), index)
         return self._monitor.add(frame, time_s), self._monitor.frame_period_s
 
