@@ -117,7 +117,7 @@ def test_a_real_camera_that_is_one_frame_late_is_no_fault_of_the_mount_or_the_le
 
     (finding,) = refinement.before.findings
     assert (refinement.before.verdict, finding.code) == ("warn", "time_offset")
-    assert finding.details["offset_s"] == pytest.approx(0.207, abs=0.015)
+    assert finding.details["offset_s"] == pytest.approx(0.21, abs=0.02)  # A frame, and 11 ms if the stamps are right.
     assert_reads(moved_by(refinement, reference), np.zeros(6), deg=0.01, m=0.001)
 
 
