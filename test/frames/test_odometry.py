@@ -29,15 +29,15 @@ def scans_of(clouds):
     return Scans([Message.of(cloud, cloud.stamp) for cloud in clouds])
 
 
-def motorway(time_s, signs_m=(), lorry_m_s=None):
-    """A road between two walls, with signs at these places along it, and a lorry that starts 12 m ahead."""
+def motorway(time_s, signs_m=(), lorries_m_s=None):
+    """A road between two walls, with signs at these places along it, and three lorries at one speed."""
     rng = np.random.default_rng(round(1000 * time_s))
     boxes = [((-30, -8, -2), (30, 8, -2), 12_000), *(((-30, y, -2), (30, y, 1), 5_000) for y in (-8, 8))]
     for ahead_m in np.subtract(signs_m, SPEED_M_S * time_s):
-        boxes.append(((ahead_m, 4, 1), (ahead_m, 7, 4), 150))
-    if lorry_m_s is not None:
-        ahead_m = 12.2 + (lorry_m_s - SPEED_M_S) * time_s
-        boxes.append(((ahead_m, -1.3, -1.5), (ahead_m, 1.3, 2), 1_500))
+        boxes.append(((ahead_m, 6, 1.5), (ahead_m, 7.5, 4.5), 150))
+    for left_m, start_m in [] if lorries_m_s is None else [(-5, 8.2), (-1.3, 12.2), (2.5, -12.2)]:
+        ahead_m = start_m + (lorries_m_s - SPEED_M_S) * time_s
+        boxes.append(((ahead_m, left_m, -1.5), (ahead_m, left_m + 2.5, 2), 1_500))
     xyz = np.vstack([rng.uniform(low, high, (count, 3)) for low, high, count in boxes])
     return Cloud((xyz + rng.normal(0, 0.015, xyz.shape)).astype(np.float32), stamp=time_s)
 
@@ -47,13 +47,13 @@ def speeds(clouds, indices=None):
     return [twist and twist.linear_m_s[0] for twist in twists.values()]
 
 
-@pytest.mark.parametrize("lorry_m_s", [SPEED_M_S, SPEED_M_S - 5])
-def test_a_lorry_is_not_taken_for_the_world(lorry_m_s):
+@pytest.mark.parametrize("lorries_m_s", [SPEED_M_S, SPEED_M_S - 5])
+def test_traffic_is_not_taken_for_the_world(lorries_m_s):
     def drive(signs_m):
-        return [motorway(0.1 * step, signs_m, lorry_m_s) for step in range(3)]
+        return [motorway(0.1 * step, signs_m, lorries_m_s) for step in range(3)]
 
     assert speeds(drive(())) == [None] * 3
-    assert speeds(drive((-17, -6, 9, 22))) == pytest.approx([SPEED_M_S] * 3, abs=0.3)
+    assert speeds(drive((-27, -21, -16, -7, 0, 6, 14, 19, 27))) == pytest.approx([SPEED_M_S] * 3, abs=0.3)
 
 
 @pytest.fixture
@@ -141,7 +141,7 @@ def test_recorded_poses_are_used_only_if_the_scans_bear_them_out(spoil, cause):
 
 
 def test_recorded_poses_are_believed_where_the_scans_cannot_tell():
-    clouds = [motorway(0.1 * step, lorry_m_s=SPEED_M_S) for step in range(2)]
+    clouds = [motorway(0.1 * step, lorries_m_s=SPEED_M_S) for step in range(2)]
     poses = Trajectory(np.array([0.0, 1.0]), np.array([np.eye(4), from_vector([0, 0, 0, SPEED_M_S, 0, 0])]))
     odometry = Odometry(scans_of(clouds), [poses] * 2)
 

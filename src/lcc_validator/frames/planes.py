@@ -30,7 +30,7 @@ _SHARE_SURE = 0.7  # Of the points. So many matched end the search.
 # The evidence for a pose.
 _MIN_CLOSENESS = 0.04  # The weight of a point that is 20 cm from its plane.
 _OBJECT_VOXELS = 2.0  # The radius of one object: outdoors 3 m, which holds the back of a lorry.
-_OBJECT_CENTRES = 64  # Points tried as its centre. An object that matters holds several of them.
+_MOST_WEIGHED = 400  # Points, each against each. More come only from scenes that leave no doubt.
 _RIVALS = 3  # Other shifts that are weighed in full.
 _PEAK_WIDTH_M = 0.75  # The votes for one shift spread so far to each side, as slanted surfaces still half match.
 
@@ -88,12 +88,12 @@ class Planes:
         return float(np.linalg.eigvalsh(root @ (normals * closeness) @ normals.T @ root.T)[0])
 
     def support(self, source: np.ndarray, pose: np.ndarray) -> float:
-        """How many points hold the pose in the direction that is pinned least. A bare corridor has none."""
+        """How many objects hold the pose in the direction that is pinned least. A bare corridor has none."""
         moved = transformed(pose, source)
         return self._support(moved, self._loosest(moved))
 
-    def rival_support(self, source: np.ndarray, pose: np.ndarray, reach_m: float) -> float:
-        """The most that another shift in that direction has: that of other traffic, or of the next post in a row."""
+    def rival(self, source: np.ndarray, pose: np.ndarray, reach_m: float) -> tuple[float, np.ndarray]:
+        """The support and pose of the best other shift in that direction: that of traffic, or of the next post."""
         moved = transformed(pose, source)
         loosest = self._loosest(moved)
         shifts_m = _shifts_m(reach_m) - loosest @ pose[:3, 3]
@@ -104,22 +104,21 @@ class Planes:
                 break
             peak_m = shifts_m[votes.argmax()]
             # The peak lies anywhere within its step, and the pose that it is compared with has been fitted.
-            around_m = peak_m + _SLIDE_STEP_M * np.array([-1, 0, 1]) / 3
-            rivals += [self._support(moved + loosest[:, None] * shift_m, loosest) for shift_m in around_m]
-        return max(rivals, default=0.0)
+            for shift_m in peak_m + _SLIDE_STEP_M * np.array([-1, 0, 1]) / 3:
+                rivals.append((self._support(moved + loosest[:, None] * shift_m, loosest), shift_m))
+        support, shift_m = max(rivals, default=(0.0, 0.0))
+        return support, from_vector([0, 0, 0, *loosest * shift_m]) @ pose
 
     def _support(self, xyz: np.ndarray, direction: np.ndarray) -> float:
-        """The object that gives most is left out, since it may be a vehicle that travels along with the rig."""
+        """An object has one vote at most. Vehicles beside the rig have the most points, but the world more objects."""
         normals, _, closeness = self._match(xyz, _ON_PLANE_M)
         cosines = np.abs(direction @ normals)
         facing = np.flatnonzero((cosines > _MIN_SLIDE_COSINE) & (closeness > _MIN_CLOSENESS))
-        if not len(facing):
-            return 0.0
-        points, votes = xyz[:, facing], (closeness * cosines**2)[facing]
-        centres = points[:, :: len(facing) // _OBJECT_CENTRES + 1]
-        apart_m = np.linalg.norm(centres[:, :, None] - points[:, None], axis=0)
-        by_object = (apart_m < _OBJECT_VOXELS * self.voxel_m) @ votes
-        return float(votes.sum() - by_object.max())
+        facing = facing[:: len(facing) // _MOST_WEIGHED + 1]
+        votes = (closeness * cosines**2)[facing]
+        squared_m2 = sum(np.subtract.outer(row, row) ** 2 for row in xyz[:, facing])
+        votes_of_object = (squared_m2 < (_OBJECT_VOXELS * self.voxel_m) ** 2) @ votes
+        return float((votes / np.maximum(votes_of_object, 1)).sum())
 
     def _likely_turns(self, source: np.ndarray, reach_rad: float) -> list[np.ndarray]:
         steps = int(math.degrees(reach_rad) / _TURN_STEP_DEG) + 1

@@ -28,10 +28,7 @@ _VOXELS_PER_RANGE, _VOXEL_M = 7, (0.4, 1.5)  # Indoors the surfaces are smaller,
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # The first rounds change little and then much, so they cannot show it settled.
 _SETTLED_M_S, _SETTLED_RAD_S = 0.15, 0.01  # About the noise of one match.
 
-# When a match counts.
-_MIN_SUPPORT = 3.0  # Points beside those of any one object. Chance gives one or two.
-_CLEAR_LEAD = 1.5  # Times a rival's support. The counts are some tens, so this is about two standard deviations.
-
+_CLEAR_LEAD = 1.5  # Times a rival's support. Traffic and chance together seldom reach two thirds of the world's.
 _STILL_TEST_S = 0.2  # Over so long, `Twist.standing` allows 2 cm and 0.15 degrees.
 
 
@@ -42,12 +39,14 @@ class _Effort(NamedTuple):
     source_points: int
     min_share: float
     """Of the points that must match; see `Planes.share_matched`."""
+    min_support: float
+    """In objects: more than the few vehicles in sight that keep one speed. See `Planes.support`."""
 
 
-# Where most points match, no other pose can match as many, so no rival need be looked for.
-_QUICK = _Effort(16_000, 1_500, min_share=0.6)
+# Where most points and many objects match, no rival need be looked for.
+_QUICK = _Effort(16_000, 1_500, min_share=0.6, min_support=6)
 # Enough points to make planes of signs, gantries and trees. Traffic and foliage may leave two in three unmatched.
-_THOROUGH = _Effort(64_000, 6_000, min_share=1 / 3)
+_THOROUGH = _Effort(64_000, 6_000, min_share=1 / 3, min_support=5)
 
 
 class _Match(NamedTuple):
@@ -70,13 +69,21 @@ class _Match(NamedTuple):
     def support(self) -> float:
         return self.planes.support(self.xyz, self.pose)
 
-    def holds(self, min_share: float, min_lead: float = 0.0) -> bool:
+    @property
+    def rival(self) -> tuple[float, np.ndarray]:
+        return self.planes.rival(self.xyz, self.pose, _FASTEST_M_S * abs(self.interval_s))
+
+    def holds(self, effort: _Effort, min_lead: float = 0.0) -> bool:
         """Whether the scans agree under this pose, and so many times better than under any other."""
         support = self.support
-        if support < _MIN_SUPPORT or self.share < min_share:
+        if support < effort.min_support or self.share < effort.min_share:
             return False
-        reach_m = _FASTEST_M_S * abs(self.interval_s)
-        return not min_lead or support >= min_lead * self.planes.rival_support(self.xyz, self.pose, reach_m)
+        return not min_lead or support >= min_lead * self.rival[0]
+
+    def or_its_rival(self) -> _Match:
+        """The search goes by points, so it may have followed traffic."""
+        support, pose = self.rival
+        return self._replace(pose=self.planes.align(self.xyz, pose)) if support > self.support else self
 
 
 def can_match(interval_s: float) -> bool:
@@ -100,20 +107,20 @@ def twist_at(cloud: Cloud, neighbours: Sequence[Cloud]) -> Twist | None:
 def quick_twist(cloud: Cloud, neighbours: Sequence[Cloud]) -> Twist | None:
     """From few points, which serves where most of the scene stands still and faces every way."""
     matches = _matches(cloud, neighbours, _QUICK)
-    return _agreed(matches) if all(match.holds(_QUICK.min_share) for match in matches) else None
+    return _agreed(matches) if all(match.holds(_QUICK) for match in matches) else None
 
 
 def thorough_twist(cloud: Cloud, neighbours: Sequence[Cloud]) -> Twist | None:
     """From many points, at several times the cost. It must clearly beat every other speed."""
     matches = _matches(cloud, neighbours, _THOROUGH)
-    return _agreed([match for match in matches if match.holds(_THOROUGH.min_share, _CLEAR_LEAD)])
+    return _agreed([match for match in matches if match.holds(_THOROUGH, _CLEAR_LEAD)])
 
 
 def carried_twist(cloud: Cloud, neighbours: Sequence[Cloud], known: Twist, age_s: float) -> Twist | None:
     """From many points, starting at the twist of so long before or after. That decides between equal rivals."""
     matches = _matches(cloud, neighbours, _THOROUGH, known, age_s)
     near = [match for match in matches if can_follow(known, match.twist, abs(age_s) + abs(match.interval_s) / 2)]
-    return _agreed([match for match in near if match.holds(_THOROUGH.min_share, 1 / _CLEAR_LEAD)])
+    return _agreed([match for match in near if match.holds(_THOROUGH, 1 / _CLEAR_LEAD)])
 
 
 def stood_still(first: Cloud, later: Cloud) -> bool:
@@ -136,6 +143,8 @@ def _matches(
     sources = [thinned(_spread(source, voxel_m / 2), effort.source_points) for source in sources]
     planes = Planes(_deskewed(target, None), voxel_m)
     matches = [_searched(planes, source, source.stamp - target.stamp, known, age_s) for source in sources]
+    if effort is _THOROUGH and known is None:
+        matches = [match.or_its_rival() for match in matches]
     if _agreed(matches) is None:
         # The search often finds one side only, and that side then tells where to look for the other.
         best = max(matches, key=lambda match: match.support)
