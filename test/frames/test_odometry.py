@@ -18,6 +18,7 @@ from lcc_validator.sim.rig import Rig
 
 RIG = Rig("room", "spin16", motion="turns")
 SPEED_M_S = 25.0
+SIGNS_M = (-27, -21, -16, -7, 0, 6, 14, 19, 27)
 
 
 @lru_cache(maxsize=1)
@@ -53,7 +54,16 @@ def test_traffic_is_not_taken_for_the_world(lorries_m_s):
         return [motorway(0.1 * step, signs_m, lorries_m_s) for step in range(3)]
 
     assert speeds(drive(())) == [None] * 3
-    assert speeds(drive((-27, -21, -16, -7, 0, 6, 14, 19, 27))) == pytest.approx([SPEED_M_S] * 3, abs=0.3)
+    assert speeds(drive(SIGNS_M)) == pytest.approx([SPEED_M_S] * 3, abs=0.3)
+
+
+def test_a_cloud_whose_origin_is_on_the_road_is_matched_too():
+    clouds = [motorway(0.1 * step, SIGNS_M) for step in range(2)]
+    in_vehicle_frame = [replace(cloud, xyz=cloud.xyz + np.float32([0, 0, 2])) for cloud in clouds]
+
+    twist = twist_at(in_vehicle_frame[0], in_vehicle_frame[1:])
+
+    np.testing.assert_allclose(twist.linear_m_s, [SPEED_M_S, 0, 0], atol=0.3)
 
 
 @pytest.fixture

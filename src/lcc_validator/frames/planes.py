@@ -7,13 +7,15 @@ import math
 import numpy as np
 
 from lcc_validator.geometry.least_squares import Residuals, gauss_newton
-from lcc_validator.geometry.pose import from_vector, transformed
+from lcc_validator.geometry.pose import from_vector, lengths, transformed
 
 # Planes.
 _HALF_GRID = np.array([48, 48, 12])[:, None]  # Voxels to each side along x, y and z: seven times the usual range.
 _MIN_POINTS = 5  # In a voxel, for a plane and some test of it.
 _MAX_THICKNESS_SHARE = 0.1  # Of the variance along the plane's shorter side.
 _MIN_WIDTH_VOXELS = 0.06  # A single scan line is no plane: it moves with the sensor, and would vote for standing still.
+_MIN_GRAZING_RAD = 0.01  # A car's LiDAR sees the road at a steeper angle for 150 m.
+_DOWNWARD_RAD, _MIN_SHARE_DOWNWARD = 0.05, 0.1  # Seen from the road itself, hardly a point lies 3 degrees below.
 
 # How far from its plane a point still counts. Each fit starts wide and ends near the range noise.
 _ROUGH_SCALES_M, _FINE_SCALES_M = (0.5, 0.3, 0.2, 0.1), (0.2, 0.15, 0.1, 0.06, 0.04)
@@ -48,6 +50,8 @@ class Planes:
         spreads, axes = np.linalg.eigh(scatter.T)
         thin = spreads[:, 0] < _MAX_THICKNESS_SHARE * spreads[:, 1]
         flat = thin & (spreads[:, 1] > (_MIN_WIDTH_VOXELS * voxel_m) ** 2)
+        if _looks_down(xyz):
+            flat &= ~_seen_edge_on(axes[:, :, 0].T, means[:, full])
         normals = axes[flat, :, 0].T
         self._planes = np.hstack([np.zeros((4, 1)), np.vstack([normals, (normals * means[:, full[flat]]).sum(0)])])
         self._plane_at = np.zeros(int(np.prod(2 * _HALF_GRID + 1)), np.int32)
@@ -159,6 +163,16 @@ class Planes:
         x, y, z = np.minimum(np.maximum(xyz / self.voxel_m + _HALF_GRID, 0), 2 * _HALF_GRID).astype(np.intp)
         _, across, high = 2 * _HALF_GRID[:, 0] + 1
         return (x * across + y) * high + z
+
+
+def _seen_edge_on(normals: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """One scan line across a bush is flat too, but that is the laser's own plane, which moves with the sensor."""
+    return np.abs((normals * centres).sum(0)) < _MIN_GRAZING_RAD * lengths(centres)
+
+
+def _looks_down(xyz: np.ndarray) -> bool:
+    """Whether the origin is above the ground. That of a vehicle's frame is on it, and sees the real road edge on."""
+    return bool(np.mean(xyz[2] < -_DOWNWARD_RAD * lengths(xyz)) > _MIN_SHARE_DOWNWARD)
 
 
 def _shifts_m(reach_m: float) -> np.ndarray:

@@ -17,6 +17,7 @@ _PROBE_S = 0.25  # How far from a lone scan another is tried: far enough to see 
 _MAX_BRIDGE_S = 0.65  # Two scans lost at 5 Hz. Braking that sets in at 10 m/s^3 puts the middle 0.5 m/s off.
 _MAX_BRIDGE_TURN_RAD_S = 0.1  # Where the turn rate changes by more, it matters when in the gap it did.
 
+_BEFORE, _AFTER = -1, 1  # The two ways along the sequence, as steps of the index.
 _Matcher = Callable[[Cloud, Sequence[Cloud]], "Twist | None"]
 
 
@@ -47,16 +48,19 @@ class ScanSequence:
     def _along(self, run: list[int]) -> dict[int, Twist]:
         """Match from rest, carry what is found into the gaps, and bridge those that are left."""
         known = self._uncontradicted(self._quick(run))
-        for index in run:
-            if index not in known and (twist := self._carried(index, known, -1) or self.alone(index)):
+        for index in _missing(run, known):
+            if twist := self._carried(index, known, _BEFORE) or self._matched(index, thorough_twist):
                 known[index] = twist
-        probes = [probe for index in run if index not in known for probe in self._probes(index, run)]
+
+        probes = [probe for index in _missing(run, known) for probe in self._probes(index, run)]
         known = self._uncontradicted({**self._quick(probes), **known})
-        for index in reversed(run):
-            if index not in known and (twist := self._carried(index, known, 1) or self._from_probe(index, known, run)):
+        for index in reversed(_missing(run, known)):
+            if twist := self._carried(index, known, _AFTER) or self._from_probe(index, known, run):
                 known[index] = twist
+
         known = self._uncontradicted(known)
-        return {index: twist for index in run if (twist := known.get(index) or self._bridged(index, known))}
+        found = {index: known.get(index) or self._bridged(index, known) for index in run}
+        return {index: twist for index, twist in found.items() if twist}
 
     def _runs(self, indices: Sequence[int]) -> list[list[int]]:
         """The scans in their order, split where one is too long after the last to learn from it."""
@@ -71,7 +75,7 @@ class ScanSequence:
     def _probes(self, index: int, run: list[int]) -> list[int]:
         """A scan shortly before and one shortly after, on each side where the run has none as near."""
         probes = []
-        for way in (-1, 1):
+        for way in (_BEFORE, _AFTER):
             probe = index
             while probe + way not in run and 0 <= probe + way < len(self._scans.clouds):
                 step_s, total_s = (way * self._interval_s(start, probe + way) for start in (probe, index))
@@ -83,7 +87,7 @@ class ScanSequence:
 
     def _from_probe(self, index: int, known: dict[int, Twist], run: list[int]) -> Twist | None:
         """From the twist before, if that is a probe's. The run's own have been tried."""
-        return None if self._nearest(index, known, -1) in run else self._carried(index, known, -1)
+        return None if self._nearest(index, known, _BEFORE) in run else self._carried(index, known, _BEFORE)
 
     def _carried(self, index: int, known: dict[int, Twist], way: int) -> Twist | None:
         other = self._nearest(index, known, way)
@@ -91,7 +95,7 @@ class ScanSequence:
 
     def _bridged(self, index: int, known: dict[int, Twist]) -> Twist | None:
         """Interpolated across a short gap."""
-        first, last = self._nearest(index, known, -1), self._nearest(index, known, 1)
+        first, last = self._nearest(index, known, _BEFORE), self._nearest(index, known, _AFTER)
         if first is None or last is None:
             return None
         before, after, gap_s = known[first], known[last], self._interval_s(first, last)
@@ -115,7 +119,7 @@ class ScanSequence:
         return {index: twist for index, twist in known.items() if stands(index)}
 
     def _nearest(self, index: int, known: dict[int, Twist], way: int) -> int | None:
-        """The next scan with a twist, backwards (-1) or forwards (1), if it is recent enough."""
+        """The next scan that way with a twist, if it is recent enough."""
         beyond = (other for other in known if way * (other - index) > 0)
         nearest = min(beyond, key=lambda other: abs(other - index), default=None)
         return nearest if nearest is not None and 0 < way * self._interval_s(index, nearest) <= _MEMORY_S else None
@@ -136,3 +140,7 @@ class ScanSequence:
 
     def _interval_s(self, start: int, end: int) -> float:
         return self._scans.clouds[end].stamp - self._scans.clouds[start].stamp
+
+
+def _missing(run: list[int], known: dict[int, Twist]) -> list[int]:
+    return [index for index in run if index not in known]
