@@ -7,13 +7,15 @@ import math
 import numpy as np
 
 from lcc_validator.geometry.least_squares import Residuals, gauss_newton
-from lcc_validator.geometry.pose import from_vector, transformed
+from lcc_validator.geometry.pose import from_vector, lengths, transformed
 
 # Planes.
 _HALF_GRID = np.array([48, 48, 12])[:, None]  # Voxels to each side along x, y and z: seven times the usual range.
 _MIN_POINTS = 5  # In a voxel, for a plane and some test of it.
 _MAX_THICKNESS_SHARE = 0.1  # Of the variance along the plane's shorter side.
 _MIN_WIDTH_VOXELS = 0.06  # A single scan line is no plane: it moves with the sensor, and would vote for standing still.
+_MIN_GRAZING_RAD = 0.01  # A car's LiDAR sees the road at a steeper angle for 150 m.
+_DOWNWARD_RAD, _MIN_SHARE_DOWNWARD = 0.05, 0.1  # Seen from the road itself, hardly a point lies 3 degrees below.
 
 # How far from its plane a point still counts. Each fit starts wide and ends near the range noise.
 _ROUGH_SCALES_M, _FINE_SCALES_M = (0.5, 0.3, 0.2, 0.1), (0.2, 0.15, 0.1, 0.06, 0.04)
@@ -30,7 +32,7 @@ _SHARE_SURE = 0.7  # Of the points. So many matched end the search.
 # The evidence for a pose.
 _MIN_CLOSENESS = 0.04  # The weight of a point that is 20 cm from its plane.
 _OBJECT_VOXELS = 2.0  # The radius of one object: outdoors 3 m, which holds the back of a lorry.
-_OBJECT_CENTRES = 64  # Points tried as its centre. An object that matters holds several of them.
+_MOST_WEIGHED = 400  # Points, each against each. More come only from scenes that leave no doubt.
 _RIVALS = 3  # Other shifts that are weighed in full.
 _PEAK_WIDTH_M = 0.75  # The votes for one shift spread so far to each side, as slanted surfaces still half match.
 
@@ -48,6 +50,8 @@ class Planes:
         spreads, axes = np.linalg.eigh(scatter.T)
         thin = spreads[:, 0] < _MAX_THICKNESS_SHARE * spreads[:, 1]
         flat = thin & (spreads[:, 1] > (_MIN_WIDTH_VOXELS * voxel_m) ** 2)
+        if _looks_down(xyz):
+            flat &= ~_seen_edge_on(axes[:, :, 0].T, means[:, full])
         normals = axes[flat, :, 0].T
         self._planes = np.hstack([np.zeros((4, 1)), np.vstack([normals, (normals * means[:, full[flat]]).sum(0)])])
         self._plane_at = np.zeros(int(np.prod(2 * _HALF_GRID + 1)), np.int32)
@@ -88,12 +92,12 @@ class Planes:
         return float(np.linalg.eigvalsh(root @ (normals * closeness) @ normals.T @ root.T)[0])
 
     def support(self, source: np.ndarray, pose: np.ndarray) -> float:
-        """How many points hold the pose in the direction that is pinned least. A bare corridor has none."""
+        """How many objects hold the pose in the direction that is pinned least. A bare corridor has none."""
         moved = transformed(pose, source)
         return self._support(moved, self._loosest(moved))
 
-    def rival_support(self, source: np.ndarray, pose: np.ndarray, reach_m: float) -> float:
-        """The most that another shift in that direction has: that of other traffic, or of the next post in a row."""
+    def rival(self, source: np.ndarray, pose: np.ndarray, reach_m: float) -> tuple[float, np.ndarray]:
+        """The support and pose of the best other shift in that direction: that of traffic, or of the next post."""
         moved = transformed(pose, source)
         loosest = self._loosest(moved)
         shifts_m = _shifts_m(reach_m) - loosest @ pose[:3, 3]
@@ -104,22 +108,21 @@ class Planes:
                 break
             peak_m = shifts_m[votes.argmax()]
             # The peak lies anywhere within its step, and the pose that it is compared with has been fitted.
-            around_m = peak_m + _SLIDE_STEP_M * np.array([-1, 0, 1]) / 3
-            rivals += [self._support(moved + loosest[:, None] * shift_m, loosest) for shift_m in around_m]
-        return max(rivals, default=0.0)
+            for shift_m in peak_m + _SLIDE_STEP_M * np.array([-1, 0, 1]) / 3:
+                rivals.append((self._support(moved + loosest[:, None] * shift_m, loosest), shift_m))
+        support, shift_m = max(rivals, default=(0.0, 0.0))
+        return support, from_vector([0, 0, 0, *loosest * shift_m]) @ pose
 
     def _support(self, xyz: np.ndarray, direction: np.ndarray) -> float:
-        """The object that gives most is left out, since it may be a vehicle that travels along with the rig."""
+        """An object has one vote at most. Vehicles beside the rig have the most points, but the world more objects."""
         normals, _, closeness = self._match(xyz, _ON_PLANE_M)
         cosines = np.abs(direction @ normals)
         facing = np.flatnonzero((cosines > _MIN_SLIDE_COSINE) & (closeness > _MIN_CLOSENESS))
-        if not len(facing):
-            return 0.0
-        points, votes = xyz[:, facing], (closeness * cosines**2)[facing]
-        centres = points[:, :: len(facing) // _OBJECT_CENTRES + 1]
-        apart_m = np.linalg.norm(centres[:, :, None] - points[:, None], axis=0)
-        by_object = (apart_m < _OBJECT_VOXELS * self.voxel_m) @ votes
-        return float(votes.sum() - by_object.max())
+        facing = facing[:: len(facing) // _MOST_WEIGHED + 1]
+        votes = (closeness * cosines**2)[facing]
+        squared_m2 = sum(np.subtract.outer(row, row) ** 2 for row in xyz[:, facing])
+        votes_of_object = (squared_m2 < (_OBJECT_VOXELS * self.voxel_m) ** 2) @ votes
+        return float((votes / np.maximum(votes_of_object, 1)).sum())
 
     def _likely_turns(self, source: np.ndarray, reach_rad: float) -> list[np.ndarray]:
         steps = int(math.degrees(reach_rad) / _TURN_STEP_DEG) + 1
@@ -160,6 +163,16 @@ class Planes:
         x, y, z = np.minimum(np.maximum(xyz / self.voxel_m + _HALF_GRID, 0), 2 * _HALF_GRID).astype(np.intp)
         _, across, high = 2 * _HALF_GRID[:, 0] + 1
         return (x * across + y) * high + z
+
+
+def _seen_edge_on(normals: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """One scan line across a bush is flat too, but that is the laser's own plane, which moves with the sensor."""
+    return np.abs((normals * centres).sum(0)) < _MIN_GRAZING_RAD * lengths(centres)
+
+
+def _looks_down(xyz: np.ndarray) -> bool:
+    """Whether the origin is above the ground. That of a vehicle's frame is on it, and sees the real road edge on."""
+    return bool(np.mean(xyz[2] < -_DOWNWARD_RAD * lengths(xyz)) > _MIN_SHARE_DOWNWARD)
 
 
 def _shifts_m(reach_m: float) -> np.ndarray:
