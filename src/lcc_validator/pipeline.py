@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
 from lcc_validator.alignment.features import Extraction
@@ -21,6 +23,7 @@ from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.alignment.terms.stereo import StereoTerm
 from lcc_validator.compute.backend import Backend
 from lcc_validator.frames.source import FrameSource, Progress, no_progress
+from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.limits import MAX_FRAMES, SEARCH_RANGE
@@ -149,18 +152,19 @@ def _repaired(
 ) -> tuple[FeatureReader, Estimate] | None:
     """The frames paired anew by the clock offset that the data suggest, if that gives an estimate which holds up."""
     suspects = _suspects(candidate, found.objective.frames, options)
-    if candidate.exact_clock:
-        return None
+    frames = found.objective.frames
     if not found.stands_out:
-        offset_s = promising_offset(found, suspects)
+        clock_s = promising_offset(found, suspects)
     else:
-        fitted_s = found.best.value(CLOCK) - found.sensors.on_time_s
-        offset_s = fitted_s + likeliest_offset(found, suspects.given.pose, suspects.floors)[0]
-    source = reader.source.repaired(offset_s, so_far_s=found.objective.frames[0].repaired_s)
+        unproven_s = 0.0 if candidate.exact_clock else likeliest_offset(found, suspects.given.pose, suspects.floors)[0]
+        clock_s = found.best.value(CLOCK) + unproven_s
+    # A time offset that is set counts too, since a folder's frames are paired by name.
+    so_far_s, lag_s = frames[0].repaired_s, float(np.median(frames.lags_s(heading_rad(suspects.given.pose))))
+    source = reader.source.repaired(so_far_s + clock_s - lag_s, so_far_s)
     if source is None:
         return None
     reader = replace(reader, source=source)
-    start = suspects.given.with_value(CLOCK, found.sensors.on_time_s + offset_s)
+    start = suspects.given.with_value(CLOCK, clock_s)
     again = search(reader.near(candidate.calibration), start)
     if again is None or not again.convinces([suspects.given.pose]):
         return None

@@ -22,7 +22,7 @@ def test_data_that_show_nothing_are_inconclusive(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["kitti_scenes", "kitti_drive"])
 def test_on_kitti_the_known_bad_fails_on_yaw_and_x(shared_data, tmp_path, name):
-    code = main(["falsify", str(shared_data / name), "--json", str(tmp_path / "out.json")])
+    code = main(["falsify", str(shared_data / name), "--clock-is-exact", "--json", str(tmp_path / "out.json")])
     axes = json.loads((tmp_path / "out.json").read_text())["known_bad"]["axes"]
     assert [name for name, axis in axes.items() if axis["status"] == "fail"] == ["yaw", "x"]
     # The drive's reference is itself a few centimetres off, so it need not pass.

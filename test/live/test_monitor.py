@@ -31,7 +31,7 @@ def test_a_full_window_does_not_outvote_the_newest_frames(frames, change, verdic
         "far": lambda frame: bumped(frame, RIG.calibration, [0, 25, 0, 0, 0, 0]),
         "dark": lambda frame: replace(frame, image=np.zeros_like(frame.image)),
     }[change]
-    monitor = Monitor(RIG.calibration, Settings())
+    monitor = Monitor(RIG.calibration, Settings(clock_is_exact=True))
     before = [monitor.add(frame, 0.3 * index) for index, frame in enumerate(frames)]
     after = [monitor.add(changed(frame), 3.6 + 0.3 * index) for index, frame in enumerate(frames[:8])]
     assert {report["verdict"] for report in before if report} == {"pass"}

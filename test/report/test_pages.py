@@ -152,7 +152,7 @@ def test_a_correction_is_shown_and_saved_and_goes_when_its_finding_does(tmp_path
     out = tmp_path / "out"
     command = ["check", str(write_blank(tmp_path / "set")), "--report", str(out)]
     with monkeypatch.context() as patch:
-        patch.setattr(job_module, "check_recording", lambda *_, **__: result(findings=findings))
+        patch.setattr(job_module.pipeline, "check", lambda *_, **__: result(findings=findings))
         assert main(command) == 1
     page, file = Page((out / "index.html").read_bytes()), out / "corrected.yaml"
     assert np.allclose(read_calibration(file).T_camera_lidar, right.T_camera_lidar)

@@ -55,9 +55,9 @@ def test_the_jackknife_is_that_of_real_refits(found, statistics):
     block, count = statistics.blocks.block, statistics.blocks.count
     refits = [optimise(found.objective.select(block != left_out), 0, found.best, EXACT) for left_out in range(count)]
     shifts = np.array([pose_error(refit.pose, found.best.pose) for refit in refits])
-    refitted = (count - 1) * shifts.var(0) + statistics._shared_error() ** 2
+    refitted = (count - 1) * shifts.var(0)
 
-    np.testing.assert_allclose(np.diag(statistics.covariance()) ** 0.5, refitted**0.5, rtol=0.25)
+    np.testing.assert_allclose(np.diag(statistics.noise)[:6] ** 0.5, refitted**0.5, rtol=0.25)
 
 
 def test_a_rival_widens_the_error_bars_only_while_it_is_not_beaten(statistics):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from lcc_validator import check, read_calibration
+from lcc_validator import Settings, check, read_calibration
 from lcc_validator.cli.main import main
 from lcc_validator.geometry.pose import pose_error
 from lcc_validator.sim.rig import Rig
@@ -41,7 +41,8 @@ def test_kitti_passes_and_a_known_error_is_read_back(shared_data, name):
     error = np.array([0, 0, 5, 0.25, 0, 0])
 
     reference = check(shared_data / name)
-    bad = check(shared_data / name, off_by(error, read_calibration(shared_data / name / "calibration.yaml")))
+    wrong = off_by(error, read_calibration(shared_data / name / "calibration.yaml"))
+    bad = check(shared_data / name, wrong, settings=Settings(clock_is_exact=True))
 
     assert (reference.verdict, bad.axes["yaw"].status, bad.axes["x"].status) == ("pass", "fail", "fail")
     assert_reads(errors(bad) - errors(reference), error)

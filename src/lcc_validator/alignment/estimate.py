@@ -8,7 +8,7 @@ from typing import Iterable, NamedTuple
 import numpy as np
 
 from lcc_validator.alignment.blocks import divide
-from lcc_validator.alignment.model import Hypotheses, Unknown
+from lcc_validator.alignment.model import LEAST_LENS_SHARE, ZOOM, Hypotheses, Unknown
 from lcc_validator.alignment.objective import Objective
 from lcc_validator.geometry.pose import AXES, angle_and_distance, perturbed, pose_error
 
@@ -78,6 +78,13 @@ class Estimate:
     @property
     def best(self) -> Hypotheses:
         return self.peaks[:1]
+
+    @property
+    def unproven_zoom(self) -> float:
+        """The change of the focal length that the axes are read with, if it matters and was not found to be a fault."""
+        chosen = self.sensors.fit.value(ZOOM) if self.sensors.proven else 0.0
+        zoom = self.best.value(ZOOM) - chosen
+        return zoom if abs(zoom) >= LEAST_LENS_SHARE else 0.0
 
     @property
     def peak_margin(self) -> float | None:

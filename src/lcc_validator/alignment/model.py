@@ -44,6 +44,7 @@ CENTRE = (Unknown("centre_u_rad", 0.015), Unknown("centre_v_rad", 0.015))  # The
 LENS = (ZOOM, BEND, SECOND_BEND, ASPECT, *CENTRE)
 USUAL_LENS_FLAWS = (ZOOM._replace(prior_std=0.003), BEND._replace(prior_std=0.003))
 """What a good calibration leaves: a pixel or two at the rim. In a distant scene that looks like 10 cm along x."""
+LEAST_LENS_SHARE = 0.007  # Of the image's radius: the least flaw that is a fault. At 7 m it looks like the floor of x.
 _WIDEST_RIM_RAD = math.radians(60)  # Beyond it a pinhole's radius explodes, and so would the unit of its terms.
 
 SCORE_PER_LOG_LIKELIHOOD = 2.0  # Roughly. The uncertainty is measured, so it holds whatever this is.

@@ -22,6 +22,7 @@ from lcc_validator.alignment.model import (
     CENTRE,
     CLOCK,
     GUESSED_SWEEP,
+    LEAST_LENS_SHARE,
     LENS,
     MOTION,
     SECOND_BEND,
@@ -47,8 +48,7 @@ _PLAUSIBLE_STDS = 2.5  # The motion stays this near its prior: a wild sweep imit
 _CLEAR_GAIN, _HINTING_GAIN, _SMALL_LOSS = 3.5, 3.0, 2.0
 
 # No real lens or clock is perfect, and enough data prove any flaw. These are the least that count as a fault.
-_LEAST_LENS_SHARE = 0.007  # Of the image's radius. At 7 m it looks like the floor of x.
-_LEAST_LENS_SHARE_IN_ONE_VIEW = 0.02  # There the quirks of a few objects do not cancel.
+_LEAST_LENS_SHARE_IN_ONE_VIEW = 0.02  # In one view the quirks of a few objects do not cancel.
 _LEAST_OFFSET_S = 0.005  # At 10 m/s, the floor of a shift.
 _LEAST_SMEAR_RAD = math.radians(0.05)  # The mean misalignment that an offset leaves under the best extrinsic.
 _SAME_FIT_RAD = math.radians(0.08)  # A simpler cause stands if it fits as nearly as a good real lens does.
@@ -165,7 +165,7 @@ def _selected(found: Estimate, suspects: Suspects) -> Sensors | None:
         starts += _other_lenses(few, given.with_poses(turned[None]), suspects)
         starts += _other_offsets(few, found.best, suspects)
     best = _likeliest([_refitted(few, start, unknowns) for start in starts], suspects)
-    lens_matters = _lens_share(few, best) >= _LEAST_LENS_SHARE
+    lens_matters = _lens_share(few, best) >= LEAST_LENS_SHARE
     if not (widely or lens_matters or _offset_matters(best) or _on_time_s(few, best)):
         return None
     best = _refitted(objective, best, unknowns, _FROM_NEAR)
@@ -258,13 +258,13 @@ def _lens_tested(objective: Objective, sensors: Sensors, plain: Hypotheses, susp
     accepted = [each for each in mistaken if as_good(each.fit, nearly_all_rad)]
     accepted += [each for each in focal_lengths if as_good(each.fit, _SAME_FIT_RAD)]
     one_view = len(np.unique(objective.frames.views[objective.frame])) == 1
-    least_share = _LEAST_LENS_SHARE_IN_ONE_VIEW if one_view else _LEAST_LENS_SHARE
+    least_share = _LEAST_LENS_SHARE_IN_ONE_VIEW if one_view else LEAST_LENS_SHARE
     for each in (*accepted, sensors):
         if _lens_share(objective, each.fit) >= least_share and _gain(objective, each.fit, as_given.fit) >= _CLEAR_GAIN:
             return each
     # Short of proof, a focal length that fits better is still used: otherwise the pose would absorb its error.
     hinted = _gain(objective, zoomed.fit, as_given.fit) >= _HINTING_GAIN
-    return zoomed._replace(proven=False) if hinted and abs(zoomed.fit.value(ZOOM)) >= _LEAST_LENS_SHARE else as_given
+    return zoomed._replace(proven=False) if hinted and abs(zoomed.fit.value(ZOOM)) >= LEAST_LENS_SHARE else as_given
 
 
 def _testable(objective: Objective, suspects: Suspects, widely: bool) -> tuple[Unknown, ...]:

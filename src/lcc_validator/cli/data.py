@@ -63,7 +63,7 @@ def selection_from(args: argparse.Namespace) -> Selection:
 
 def frames_from(args: argparse.Namespace) -> int:
     if not 1 <= args.frames <= MOST_FRAMES:
-        raise InputError(f"--frames must lie between 1 and {MOST_FRAMES}")
+        raise InputError(f"--frames: the number of frames must lie between 1 and {MOST_FRAMES}")
     return int(args.frames)
 
 

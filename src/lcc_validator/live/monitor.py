@@ -114,7 +114,7 @@ class Monitor:
     def _check_is_due(self, quick: Result, symptoms: object) -> bool:
         """It never stands in the way of a fresh alarm, unless the lens and the clock have not been tested at all."""
         if self._checked is None:
-            return bool(quick.alarms) or not self._young
+            return bool(quick.alarms or (quick.estimate and quick.estimate.unproven_zoom)) or not self._young
         known_symptoms, checked_at, _ = self._checked
         period_s = _FRUITLESS_CHECK_PERIOD_S if quick.T_camera_lidar is None else _CHECK_PERIOD_S
         new_trouble = symptoms != known_symptoms and quick.verdict != "pass"

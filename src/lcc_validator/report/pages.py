@@ -13,7 +13,6 @@ from typing import Any, Mapping
 import cv2
 import numpy as np
 
-from lcc_validator.alignment.model import ZOOM
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.io.calibration_file import calibration_text
@@ -83,8 +82,7 @@ def environment() -> Any:
 
 def _as_fitted(camera: Camera, result: Result) -> Camera:
     """The estimate goes with the lens that the findings leave, or with a focal length that only fits better."""
-    found = result.estimate
-    zoom = 1 + (found.sensors.fit.value(ZOOM) if found and not found.sensors.proven else 0.0)
+    zoom = 1 + (result.estimate.unproven_zoom if result.estimate else 0.0)
     return replace(camera, fx=zoom * camera.fx, fy=zoom * camera.fy)
 
 

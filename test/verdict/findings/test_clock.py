@@ -78,13 +78,14 @@ def test_at_constant_speed_both_causes_are_named():
 
 
 @pytest.mark.slow
-def test_an_offset_that_cannot_be_all_that_is_wrong_is_only_a_note():
+def test_an_offset_that_cannot_be_all_that_is_wrong_is_still_a_second_cause_of_its_part():
     frames, twists = drive(STRAIGHT)
 
     result = check_frames(frames, off_by([0, 0, 5, 0, 0, 0]), twists=twists)
 
-    assert (result.verdict, result.findings) == ("fail", ())
-    assert any(note.startswith("Either x is") for note in result.notes)
+    (finding,) = result.findings
+    assert (result.axes["yaw"].status, result.axes["x"].status) == ("fail", "warn")
+    assert finding.message.startswith("Either x is") and finding.details["axes"] == ["x"]
 
 
 @pytest.mark.slow

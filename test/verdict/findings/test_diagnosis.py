@@ -18,7 +18,7 @@ def test_a_right_calibration_has_no_finding_and_is_read_with_the_lens_and_clock_
     result = check_frames(frames, RIG.calibration, twists=twists)
 
     assert (result.verdict, result.findings, result.notes) == ("pass", (), ()) and result.corrected is RIG.calibration
-    assert result.axes == judged(drive_features()).axes
+    assert result.estimate.sensors.fit.fitted_camera == RIG.calibration.camera and not result.estimate.sensors.free
 
 
 def test_a_weak_peak_convinces_only_where_it_was_foretold():

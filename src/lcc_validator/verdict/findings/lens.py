@@ -53,12 +53,11 @@ def mistakes(candidate: Candidate, small: Camera) -> list[Mistake]:
 def with_lens_finding(result: Result, found: Estimate, candidate: Candidate) -> Result:
     """Where the estimate was made with another lens: a finding, or a note if the evidence is too slight for one."""
     given, small, fitted = candidate.calibration, found.objective.frames.camera, found.sensors.fit.fitted_camera
-    if fitted == small:
-        return result
+    if fitted == small or not found.sensors.proven:
+        longer = _longer(found.unproven_zoom)
+        note = f"The axes are read with a focal length {longer}, which fits better; more views would tell."
+        return result.with_notes(note) if found.unproven_zoom else result
     zoom = fitted.fx / small.fx - 1
-    if not found.sensors.proven:
-        note = f"The axes are read with a focal length {_longer(zoom)}, which fits better; more views would tell."
-        return result.with_notes(note)
     refitted = replace(given, camera=_like(fitted, small, given.camera), rectification=None)
     known = (mistake for mistake in mistakes(candidate, small) if mistake.camera == fitted)
     mistake = next(known, Mistake(_misfit(small, fitted), refitted, fitted))
