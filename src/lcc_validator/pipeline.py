@@ -4,33 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
 from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
 from lcc_validator.alignment.features import Extraction
 from lcc_validator.alignment.first_guess import beyond_one_search, find_mounting, search_from_others
-from lcc_validator.alignment.model import CLOCK, Hypotheses
-from lcc_validator.alignment.model_selection import (
-    Suspects,
-    promising_offset,
-    search_with_other_sensors,
-    with_best_sensors,
-)
+from lcc_validator.alignment.model import Hypotheses
+from lcc_validator.alignment.model_selection import estimate_paired_anew, search_with_other_sensors, with_best_sensors
+from lcc_validator.alignment.refits import Suspects
 from lcc_validator.alignment.search import polished, search, search_once, with_sensors_free
 from lcc_validator.alignment.terms.base import Term
 from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.alignment.terms.stereo import StereoTerm
 from lcc_validator.compute.backend import Backend
 from lcc_validator.frames.source import FrameSource, Progress, no_progress
-from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.limits import MAX_FRAMES, SEARCH_RANGE
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.changes import Change, find_change, first_stamp_after
 from lcc_validator.verdict.findings.changed import changed_finding, lost_finding
-from lcc_validator.verdict.findings.clock import likeliest_offset
 from lcc_validator.verdict.findings.conventions import explained_by_convention, extrinsics_meant
 from lcc_validator.verdict.findings.diagnosis import with_findings
 from lcc_validator.verdict.findings.frozen import frozen_finding
@@ -43,7 +35,7 @@ from lcc_validator.verdict.rule import floors, none_judged
 TERMS: tuple[type[Term], ...] = (EdgeTerm, StereoTerm)
 """The kinds of evidence. Edges lead: the findings and the fine fit speak of them."""
 
-_MOST_REPAIRINGS = 3  # In a brisk turn a long offset is read roughly, and each pairing brings it nearer.
+_MOST_PAIRINGS = 3  # In a brisk turn a long offset is read roughly, and each pairing brings it nearer.
 _NO_MOUNTING = (
     "no mounting lines the edges up clearly better than others do",
     f"Record more views with poles, corners and markings in good light, or give a guess within {SEARCH_RANGE}.",
@@ -75,26 +67,31 @@ class Options:
 def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
     """Judge a calibration, as it is stored."""
     candidate, reader = options.candidate(source, stored), options.reader(source)
+    given = candidate.calibration
 
     # Reduce the frames to their features, and estimate the pose, the lens and the clock from them.
-    frames = reader.near(candidate.calibration)
-    found = _estimate(frames, reader, candidate, options) if frames else None
+    frames = reader.near(given)
+    if not frames:
+        return _verdict(None, candidate, frames, source, options)
+    suspects = _suspects(candidate, frames, options)
+    found = _estimate(frames, reader, candidate, suspects)
 
     # If the clocks are a frame or more apart, give each image the cloud that belongs to it.
-    for _ in range(_MOST_REPAIRINGS):
-        if not (found and (repaired := _repaired(found, options.reader(source), candidate, options))):
+    for _ in range(_MOST_PAIRINGS):
+        anew = found and estimate_paired_anew(found, options.reader(source), given, suspects)
+        if not anew:
             break
-        reader, found = repaired
+        reader, found = anew
 
     # If the mount moved meanwhile, judge it as it is now.
     changes: list[Finding] = []
-    while found and (change := find_change(found, candidate.calibration, options.settings)):
-        frames = found.objective.frames
-        changes = changes or [_change_finding(change, frames, reader, candidate, options)]
+    while found and (change := find_change(found, given, options.settings)):
+        changes = changes or [_change_finding(change, found.objective.frames, reader, candidate, options)]
         if change.after is None:
             break
-        frames = frames.part(slice(change.first, None))
-        found = _estimate(frames, reader, candidate, options)
+        frames = change.after.objective.frames
+        found = _estimate(frames, reader, candidate, suspects)
+        found = found if found and found.stands_out and found.objective.frames is frames else change.after
 
     return _verdict(found, candidate, frames, source, options).with_findings(*changes)
 
@@ -129,9 +126,7 @@ def refine(source: FrameSource, stored: Calibration, options: Options, *, guesse
     return replace(refined(result, settings), stored=stored if source.rectified else None, guessed=guessed)
 
 
-def _estimate(frames: FeatureSet, reader: FeatureReader, candidate: Candidate, options: Options) -> Estimate | None:
-    suspects = _suspects(candidate, frames, options)
-
+def _estimate(frames: FeatureSet, reader: FeatureReader, candidate: Candidate, suspects: Suspects) -> Estimate | None:
     # Find the pose at which the sensors agree best. If none stands out, doubt the lens, the clock and the convention.
     found = search(frames, suspects.given)
     if not (found and found.stands_out) and not frames.blank:
@@ -145,31 +140,6 @@ def _estimate(frames: FeatureSet, reader: FeatureReader, candidate: Candidate, o
 
     # Choose the simplest lens and clock that the data accept.
     return with_best_sensors(found, suspects if found.objective.frames is frames else suspects.at(found))
-
-
-def _repaired(
-    found: Estimate, reader: FeatureReader, candidate: Candidate, options: Options
-) -> tuple[FeatureReader, Estimate] | None:
-    """The frames paired anew by the clock offset that the data suggest, if that gives an estimate which holds up."""
-    suspects = _suspects(candidate, found.objective.frames, options)
-    frames = found.objective.frames
-    if not found.stands_out:
-        clock_s = promising_offset(found, suspects)
-    else:
-        unproven_s = 0.0 if candidate.exact_clock else likeliest_offset(found, suspects.given.pose, suspects.floors)[0]
-        clock_s = found.best.value(CLOCK) + unproven_s
-    # A time offset that is set counts too, since a folder's frames are paired by name.
-    so_far_s, lag_s = frames[0].repaired_s, float(np.median(frames.lags_s(heading_rad(suspects.given.pose))))
-    source = reader.source.repaired(so_far_s + clock_s - lag_s, so_far_s)
-    if source is None:
-        return None
-    reader = replace(reader, source=source)
-    start = suspects.given.with_value(CLOCK, clock_s)
-    again = search(reader.near(candidate.calibration), start)
-    if again is None or not again.convinces([suspects.given.pose]):
-        return None
-    again = with_best_sensors(again, suspects)
-    return (reader, again) if again.stands_out else None
 
 
 def _change_finding(

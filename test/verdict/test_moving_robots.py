@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 
 import lcc_validator as lcc
+from lcc_validator import pipeline
 from lcc_validator.cli.main import main
+from lcc_validator.frames.source import FrameList
+from lcc_validator.geometry.camera import Rectification
 from lcc_validator.geometry.pose import pose_error
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.folder_writer import write_folder
@@ -214,3 +217,24 @@ def test_odometry_that_runs_backwards_is_named_and_not_used(tmp_path):
     result = lcc.check(tmp_path / "a.bag")
 
     assert result.verdict == "pass" and any("runs backwards" in note for note in result.notes)
+
+
+def test_a_knock_to_a_standing_rig_is_found_too():
+    rig = Rig("room", motion="standing", size=RIG.size, knock_at_s=0.75, knock=(0, 0, 1, 0, 0, 0))
+
+    result = lcc.check_frames(rig.frames(12), rig.calibration)
+
+    assert (result.verdict, result.alarms, codes(result)) == ("fail", {"yaw"}, {"calibration_changed"})
+
+
+def test_a_fitted_offset_is_saved_for_rectified_images_too():
+    frames, twists = drive()
+    source = FrameList(replace(frame, stamp=frame.stamp - 0.02, twist=twist) for frame, twist in zip(frames, twists))
+    source.rectified = True
+    stored = replace(RIG.calibration, rectification=Rectification(np.eye(3), RIG.calibration.camera))
+
+    refinement = pipeline.refine(source, stored, pipeline.Options())
+
+    assert (
+        refinement.calibration.time_offset_s == pytest.approx(0.02, abs=0.003) and refinement.calibration.rectification
+    )

@@ -89,7 +89,7 @@ class FeatureSet(List[Features]):
         Without point times nothing says which part of the sweep a cloud's stamp is for. A camera that keeps step with
         the LiDAR is then taken to be triggered by it, unless the user has set an offset.
         """
-        gaps_s = np.array([frame.exposure_s + frame.repaired_s for frame in self if frame.exposure_s is not None])
+        gaps_s = np.array([frame.exposure_s + frame.paired_later_s for frame in self if frame.exposure_s is not None])
         free_running = len(gaps_s) and np.median(np.abs(gaps_s - np.median(gaps_s))) > _LOCKED_S
 
         def believed(frame: Features) -> bool:
@@ -104,7 +104,7 @@ class FeatureSet(List[Features]):
     def lags_s(self, heading: float) -> list[float]:
         """For each frame, how long after the exposure the sweep passed a heading."""
         return [
-            frame.sweep.passing(heading) - (frame.exposure_s or 0.0) if by_stamps else frame.repaired_s
+            frame.sweep.passing(heading) - (frame.exposure_s or 0.0) if by_stamps else frame.paired_later_s
             for frame, by_stamps in zip(self, self.by_stamps)
         ]
 
@@ -147,6 +147,15 @@ class FeatureSet(List[Features]):
             acceleration = np.sqrt(np.mean((np.diff(twists)[:, close] / steps_s[close]) ** 2, axis=1))
         lags_s = np.array(self.lags_s(heading_rad(fit.pose)))[known] - fit.value(CLOCK)
         return acceleration * np.mean(lags_s**2) / 2
+
+    @property
+    def twist_noise(self) -> np.ndarray:
+        """(6,): the jitter of the measured twists from frame to frame, where frames lie close enough to show it."""
+        steps_s = np.diff([frame.stamp for frame in self])
+        close = (steps_s > 0) & (steps_s < _MANOEUVRE_S) & self.moving[1:] & self.moving[:-1]
+        bends = np.diff(self.measured_twists, 2)[:, close[1:] & close[:-1]]
+        # A second difference of noise has six times its variance.
+        return np.sqrt(np.mean(bends**2, axis=1) / 6) if bends.size else np.zeros(6)
 
     def layout(self, frame: np.ndarray, plane: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, ...]:
         """For some maps: where each starts in `maps`, its width and scale, and the greatest u and v to be read."""

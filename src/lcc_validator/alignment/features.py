@@ -82,8 +82,8 @@ class Features:
     """The cloud's."""
     exposure_s: float | None = None
     """After that, as the stamps have it; None where they cannot say."""
-    repaired_s: float = 0.0
-    """See `Frame.repaired_s`."""
+    paired_later_s: float = 0.0
+    """See `Frame.paired_later_s`."""
 
 
 def extract(frame: Frame, calibration: Calibration, how: Extraction | None = None) -> Features:
@@ -101,7 +101,7 @@ def extract(frame: Frame, calibration: Calibration, how: Extraction | None = Non
     surface = thinned(Cloud(cloud.xyz), _MAX_SURFACE_POINTS).xyz
     features = Features(small, maps, edges, edge_time_s, surface, sweep, frame.twist, Thumbnail.of(image), frame.name)
     exposure_s = None if frame.stamp is None else frame.stamp - frame.cloud.stamp
-    features = replace(features, stamp=frame.cloud.stamp, exposure_s=exposure_s, repaired_s=frame.repaired_s)
+    features = replace(features, stamp=frame.cloud.stamp, exposure_s=exposure_s, paired_later_s=frame.paired_later_s)
     if not how.fine:
         return features
     strengths = strengths if small is camera else how.image_edges(frame.image)

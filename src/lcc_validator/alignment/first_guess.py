@@ -10,8 +10,9 @@ import numpy as np
 from lcc_validator.alignment.estimate import BEYOND_CHANCE, Estimate
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
 from lcc_validator.alignment.model import MOTION, Hypotheses
-from lcc_validator.alignment.model_selection import Suspects, search_with_other_sensors
+from lcc_validator.alignment.model_selection import search_with_other_sensors
 from lcc_validator.alignment.mountings import likely_mountings
+from lcc_validator.alignment.refits import Suspects
 from lcc_validator.alignment.search import CoarseMatch, coarse_match, search, within_coarse_reach
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import perturbed, pose_error

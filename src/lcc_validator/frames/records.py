@@ -72,7 +72,7 @@ class Frame:
     """Without it, `right_image` is not used."""
     twist: Twist | None = None
     """How the LiDAR was moving, if that is known."""
-    repaired_s: float = 0.0
+    paired_later_s: float = 0.0
     """How much later this cloud is than the one that the stamps pair with the image."""
 
     @property

@@ -31,7 +31,7 @@ _LOOKED_AT_PER_FRAME = 2  # Enough to choose from, at the price of decoding each
 _PER_VIEW, _PER_MERGED_VIEW = 12, 3  # More frames of one view only average noise, and a merged scan has done that.
 _STEREO_FRAMES = 16  # From about here on, stereo's error is the rig's bias and not noise.
 
-_REPAIRED_FROM_PERIODS = 0.75  # A lesser offset is bridged by the motion, as well as by reading all frames again.
+_PAIRED_ANEW_FROM_PERIODS = 0.75  # A lesser offset is bridged by the motion, as well as by reading all frames again.
 
 _MAX_CAUSES = 20  # Of damage. Each file may be one, and the list is printed.
 
@@ -56,7 +56,7 @@ class FrameSource(ABC):
         """Where a sensor repeated its data. Those frames are left out of `reduced`."""
         return []
 
-    def repaired(self, offset_s: float, so_far_s: float = 0.0) -> FrameSource | None:
+    def paired_anew(self, offset_s: float, so_far_s: float = 0.0) -> FrameSource | None:
         """With the clouds that belong to images exposed so much later; None if those paired so far will do."""
         return None
 
@@ -83,12 +83,12 @@ class StoredPair(Pair):
     """Where its newest cloud stands in `PairSource.clouds`."""
     right_image: Callable[[], np.ndarray] | None = None
     twist: Twist | None = None
-    repaired_s: float = 0.0
+    paired_later_s: float = 0.0
 
     def frame(self, *, stereo: bool = False) -> Frame:
         right_image = self.right_image() if stereo and self.right_image else None
         frame = replace(super().frame(), name=self.name, right_image=right_image)
-        return replace(frame, twist=self.twist, repaired_s=self.repaired_s)
+        return replace(frame, twist=self.twist, paired_later_s=self.paired_later_s)
 
 
 class PairSource(FrameSource):
@@ -150,10 +150,10 @@ class PairSource(FrameSource):
         if all_damaged:
             raise InputError(next(iter(self.skipped)))
 
-    def repaired(self, offset_s: float, so_far_s: float = 0.0) -> PairSource | None:
+    def paired_anew(self, offset_s: float, so_far_s: float = 0.0) -> PairSource | None:
         stamps = np.array([cloud.stamp for cloud in self.clouds])
         period_s = float(np.median(np.abs(np.diff(stamps)))) if len(stamps) > 1 else 0.0
-        if not 0 < _REPAIRED_FROM_PERIODS * period_s < abs(offset_s - so_far_s):
+        if not 0 < _PAIRED_ANEW_FROM_PERIODS * period_s < abs(offset_s - so_far_s):
             return None
         twists, pairs = {pair.cloud_index: pair.twist for pair in self.pairs}, []
         for pair in self.pairs:
@@ -162,7 +162,7 @@ class PairSource(FrameSource):
             later_s = stamps[index] - stamps[pair.cloud_index] if 0 <= index < len(stamps) else np.inf
             if abs(later_s - offset_s) < period_s and not self.clouds[index].repeats(self.clouds[index - 1]):
                 pair = replace(pair, clouds=(self.clouds[index],), cloud_index=index)
-                pairs.append(replace(pair, twist=twists.get(index), repaired_s=float(later_s)))
+                pairs.append(replace(pair, twist=twists.get(index), paired_later_s=float(later_s)))
         return self._with_pairs(pairs)
 
     def between(self, first_stamp: float, last_stamp: float) -> PairSource | None:

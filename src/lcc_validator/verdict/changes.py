@@ -11,20 +11,20 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lcc_validator.alignment.blocks import divide
+from lcc_validator.alignment.clock_selection import error_per_s, likeliest_offset
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
 from lcc_validator.alignment.model import MOTION, Hypotheses
-from lcc_validator.alignment.model_selection import mean_twist
 from lcc_validator.alignment.objective import Objective
-from lcc_validator.alignment.search import search, search_once
+from lcc_validator.alignment.refits import mean_twist
+from lcc_validator.alignment.search import search, search_once, with_sensors_free
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import pose_error
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.findings.clock import likeliest_offset
 from lcc_validator.verdict.judge import judge
 from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import floors
-from lcc_validator.verdict.statistics import Statistics, error_per_s
+from lcc_validator.verdict.statistics import Statistics
 
 RECENT_FRAMES = 4  # The fewest that give a verdict by themselves on most rigs.
 _FEWEST_FRAMES = 3  # In a stretch. One or two odd frames are a pothole, or a lorry that fills the view.
@@ -34,7 +34,7 @@ LOST_SHARE = 0.5  # Frames that agree less than this share of the usual have los
 _CLEAR_GAIN = 3.0  # Standard deviations by which each stretch must favour its own pose.
 _LEAST_FLOORS = 2  # A smaller move would not fail, and real scenes can differ by nearly as much.
 _SURE_OFFSET_S = 0.01  # So much of a clock offset may hide in an estimate that agrees with the calibration.
-_CLOSER_LOOK_FRAMES = 10  # Each look narrows the time of a change ninefold.
+_CLOSER_LOOK_FRAMES, _MOST_LOOKS = 10, 4  # Each look narrows the time of a change ninefold: hours to a frame.
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +80,10 @@ def find_change(whole: Estimate, calibration: Calibration, settings: Settings) -
 def first_stamp_after(change: Change, frames: FeatureSet, reader: FeatureReader, calibration: Calibration) -> float:
     """That of the first frame after a change, among all that the source has and not only those that were judged."""
     last_before, first_after = frames[change.first - 1].stamp, frames[change.first].stamp
-    while change.after and last_before < first_after and (source := reader.source.between(last_before, first_after)):
+    for _ in range(_MOST_LOOKS):
+        source = reader.source.between(last_before, first_after)
+        if change.after is None or source is None or last_before >= first_after:
+            break
         closer = replace(reader, source=source, most=_CLOSER_LOOK_FRAMES).near(calibration)
         if len(closer) <= 2:
             break
@@ -105,7 +108,7 @@ def _confirmed(whole: Estimate, other: Hypotheses, calibration: Calibration, set
     before, after = (search_once(frames.part(stretch), start, wide=False) for stretch, start in stretches)
     if before is None or after is None or not _differ(before, after, calibration, settings):
         return None
-    return Change(stretches[1][0].start, before, after)
+    return Change(stretches[1][0].start, before, with_sensors_free(after, whole.sensors))
 
 
 def _differ(before: Estimate, after: Estimate, calibration: Calibration, settings: Settings) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lcc_validator.alignment.blocks import Blocks, divide
+from lcc_validator.alignment.clock_selection import USUAL_RANGE_M
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.model import CLOCK, COLUMN_READOUT, GUESSED_SWEEP, ROW_READOUT, SWEEP
 from lcc_validator.frames.sweep import heading_rad
@@ -22,7 +23,6 @@ from lcc_validator.verdict.stereo import with_stereo_reading
 
 _SHIFT_SAMPLES = 2_000  # Enough for a median.
 _USUAL_CLOCK_STD_S = 0.002  # Half an exposure: stamps are for its start, its middle or its end.
-_USUAL_RANGE_M = 15.0  # Of an edge. It weighs a turn against a shift.
 _PINNED_SHARE = 0.5  # Of the prior's standard deviation.
 _NO_EDGES = (
     "the LiDAR has too few edges in the camera's view",
@@ -81,7 +81,7 @@ def _clock_std_s(found: Estimate, statistics: Statistics, exact_clock: bool) -> 
         # The offset is read from how the frames' motions differ, so what each frame's motion misses misleads it.
         missed = np.linalg.norm(frames.missed_motion(found.best).reshape(2, 3), axis=1)
         spread = np.linalg.norm(frames.measured_twists.std(1).reshape(2, 3), axis=1)
-        by_m = np.array([1, _USUAL_RANGE_M])
+        by_m = np.array([1, USUAL_RANGE_M])
         return float(missed @ by_m / max(spread @ by_m, 1e-9))
     doubts_s = [] if exact_clock else [_USUAL_CLOCK_STD_S]
     for unknown, std in statistics.stds().items():

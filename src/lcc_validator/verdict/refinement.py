@@ -146,7 +146,8 @@ def _left_alone(result: Result, axes: dict[str, Axis], error: np.ndarray, settin
     # Where the edges alone would have judged an axis, stereo depth or a doubt about the lens has spoken against them.
     by_edges = axes_of(result, _at_offset(result.T_camera_lidar, error), settings)
     contested = status != [by_edges[name].status for name in AXES]
-    return loose & (contested | ~(far_off & seen))
+    # One that passes is not moved by more than a floor on a reading that may be all noise.
+    return loose & (contested | ~(far_off & seen)) | ((status == "pass") & (np.abs(error) > floor))
 
 
 def _best_pose(result: Result, statistics: Statistics, error: np.ndarray, kept: np.ndarray) -> np.ndarray:

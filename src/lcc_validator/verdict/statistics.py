@@ -12,7 +12,6 @@ from lcc_validator.alignment.blocks import divide, equal_parts
 from lcc_validator.alignment.estimate import Rival
 from lcc_validator.alignment.model import CENTRE, CLOCK, Hypotheses, Model, Unknown
 from lcc_validator.alignment.objective import LinearisedScore, Objective
-from lcc_validator.frames.motion import Twist
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, lengths, pose_error
 
 MIN_CONTROL = 2.0
@@ -31,7 +30,6 @@ _NEAR_QUANTILE = 0.1  # Of the ranges. At this one, that error is read as a shif
 _DEPTHS, _PLACES_ACROSS = 3, 8  # As many places as there are blocks.
 _CENTRE_STD_RAD = 0.0005  # What a checkerboard calibration leaves of the principal point: a third of a pixel.
 _SENSITIVITY_SAMPLES = 4_000  # Enough for a mean shift.
-_PROBE_S = 0.01  # Of a finite difference.
 
 
 class Statistics:
@@ -152,11 +150,6 @@ class Statistics:
         missed_m, missed_rad = np.split(self._objective.frames.missed_motion(self._best), 2)
         to_body = np.abs((T_BODY_OPTICAL @ self._best.pose)[:3, :3])
         return np.append(np.degrees(to_body @ missed_rad), to_body @ missed_m)
-
-
-def error_per_s(T_camera_lidar: np.ndarray, twist: Twist) -> np.ndarray:
-    """The error along the axes that each second of clock offset looks like."""
-    return pose_error(T_camera_lidar @ twist.travel(_PROBE_S), T_camera_lidar) / _PROBE_S
 
 
 def _sums(values: np.ndarray, group: np.ndarray) -> np.ndarray:

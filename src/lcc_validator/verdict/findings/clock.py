@@ -7,21 +7,18 @@ from typing import Iterator
 
 import numpy as np
 
+from lcc_validator.alignment.clock_selection import error_per_s, is_deskewed, likeliest_offset, rules_out_offset
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.model import CLOCK, COLUMN_READOUT, ROW_READOUT, SPEED_X, SPEED_Y
-from lcc_validator.alignment.model_selection import is_deskewed, mean_twist, rules_out_offset
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.sweep import heading_rad
-from lcc_validator.geometry.pose import AXES, pose_error
-from lcc_validator.limits import LONGEST_OFFSET_S
+from lcc_validator.geometry.pose import AXES
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.judge import axes_of
 from lcc_validator.verdict.result import Finding, Result
 from lcc_validator.verdict.rule import TOLERANCE_STDS
-from lcc_validator.verdict.statistics import error_per_s
 
 _VOUCHED_M = 0.3  # No mount is further off along the travel than this, so a larger shift casts doubt on any clock.
-_OFFSET_MARGIN = 1.2  # An offset that is worked out from an error is only as right as the speed.
 _CLEAR_TRAVEL_M_S = 2.4  # A fitted speed of so much shows which way the rig went.
 _LEVEL_COSINE = 0.7  # Between an axis and the LiDAR's vertical. Along a steeper axis no rig travels.
 _CLEAR_READOUT_S, _CLEAR_STDS = 0.005, 3  # A shutter that is quicker, or less sure, is not worth a note.
@@ -57,30 +54,6 @@ def with_clock_as_cause(result: Result, found: Estimate, settings: Settings, *, 
     # An offset that was fitted is then not proven to be this size.
     result = replace(result, findings=tuple(other for other in result.findings if other.code != "time_offset"))
     return result.with_two_causes(Finding("time_offset", message, "warn", details=details, explains=explained))
-
-
-def likeliest_offset(found: Estimate, given: np.ndarray, tolerance: np.ndarray) -> tuple[float, np.ndarray]:
-    """The offset that leaves the fewest axes of an extrinsic out of tolerance, and the error that it explains.
-
-    It is zero unless it leaves fewer than none does: one that mends an axis and spoils another needs a second fault.
-    """
-    twist, pose = mean_twist(found.objective), found.best.pose
-    per_s, error = error_per_s(pose, twist) / tolerance, pose_error(given, pose) / tolerance
-
-    def explained(offset_s: float) -> np.ndarray:
-        return pose_error(pose @ twist.travel(offset_s), pose)
-
-    def left(offset_s: float) -> np.ndarray:
-        return error - explained(offset_s) / tolerance
-
-    def refined(offset_s: float) -> float:
-        agreeing = per_s * (np.abs(left(offset_s)) <= 2)
-        return offset_s + float(agreeing @ left(offset_s) / max(agreeing @ agreeing, 1e-12))
-
-    reachable = (np.abs(error) > 1) & (np.abs(error) < _OFFSET_MARGIN * LONGEST_OFFSET_S * np.abs(per_s))
-    offsets_s = [0.0, *map(refined, error[reachable] / per_s[reachable])]
-    best_s = min(offsets_s, key=lambda offset_s: np.count_nonzero(np.abs(left(offset_s)) > 1))
-    return float(best_s), explained(best_s)
 
 
 def timing_notes(result: Result, found: Estimate) -> Iterator[str]:

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from lcc_validator.alignment.estimate import Estimate
+from lcc_validator.alignment.lens_selection import centre_explains_turn
 from lcc_validator.alignment.model import CENTRE
-from lcc_validator.alignment.model_selection import centre_explains_turn
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.lens import FisheyeLens, make_lens
 from lcc_validator.geometry.pose import AXES, pose_error
@@ -77,6 +77,11 @@ def with_centre_as_cause(result: Result, found: Estimate, floors: np.ndarray) ->
     names, given = [name for name in beyond if name not in explained], result.calibration.T_camera_lidar
     shift = centre_explains_turn(found, given, floors) if names and CENTRE[0] not in found.sensors.free else None
     if shift is None:
+        return result
+    # A principal point lower down stands in for pitch, and one to the side for yaw.
+    moved = {"yaw": abs(shift[0]), "pitch": abs(shift[1])}
+    names = [name for name in names if math.degrees(moved[name]) > abs(result.axes[name].error or 0) / 2]
+    if not names:
         return result
     shift_px = (shift * result.calibration.camera.fx).tolist()
     sizes = " and ".join(f"{name} is {result.axes[name].size} off" for name in names)
