@@ -20,9 +20,7 @@ from lcc_validator.alignment.objective import Objective
 from lcc_validator.alignment.refits import (
     CLEAR_GAIN,
     FROM_NEAR,
-    PROMISING,
     SCAN_SAMPLES,
-    SCREEN_SAMPLES,
     Suspects,
     apart_rad,
     best_refit,
@@ -32,7 +30,6 @@ from lcc_validator.alignment.refits import (
     refitted,
     retimed,
 )
-from lcc_validator.alignment.search import MIN_SAMPLES, coarse_match, within_coarse_reach
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.pose import pose_error
@@ -110,8 +107,6 @@ def is_deskewed(fit: Hypotheses) -> bool:
 
 def suggested_clock_s(found: Estimate, suspects: Suspects) -> float:
     """The offset that was fitted, or one that would explain the given extrinsic's error and is not ruled out."""
-    if not found.stands_out:
-        return _promising_offset(found, suspects)
     unproven_s = 0.0 if suspects.exact_clock else likeliest_offset(found, suspects.given.pose, suspects.floors)[0]
     return found.best.value(CLOCK) + (unproven_s if unproven_s and not rules_out_offset(found, unproven_s) else 0.0)
 
@@ -156,13 +151,6 @@ def error_per_s(T_camera_lidar: np.ndarray, twist: Twist) -> np.ndarray:
 
 def offset_matters(fit: Hypotheses, on_time_s: float = 0.0) -> bool:
     return abs(fit.value(CLOCK) - on_time_s) >= _LEAST_OFFSET_S
-
-
-def _promising_offset(doubtful: Estimate, suspects: Suspects) -> float:
-    """Where nothing stands out: the clock offset with which the given extrinsic fits best, if better than by chance."""
-    objective = within_coarse_reach(doubtful.objective.frames, suspects.given).thinned(SCREEN_SAMPLES)
-    starts = other_offsets(objective, suspects.given, suspects) if len(objective) >= MIN_SAMPLES else []
-    return starts[0].value(CLOCK) if starts and coarse_match(objective, starts[0]).significance >= PROMISING else 0.0
 
 
 def _clearly_smeared(objective: Objective, worse: Hypotheses, better: Hypotheses) -> bool:

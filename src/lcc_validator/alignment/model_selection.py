@@ -21,6 +21,7 @@ from lcc_validator.alignment.clock_selection import (
 )
 from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
+from lcc_validator.alignment.late_frames import offset_by_pairing
 from lcc_validator.alignment.lens_selection import centre_tested, lens_share, lens_tested, other_lenses
 from lcc_validator.alignment.model import (
     ASPECT,
@@ -46,10 +47,11 @@ from lcc_validator.alignment.refits import (
 from lcc_validator.alignment.search import MIN_SAMPLES, search, with_sensors_free, within_coarse_reach
 from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.pose import rigid
+from lcc_validator.geometry.pose import angle_and_distance, pose_error, rigid
 
 _NEARLY_AS_GOOD = 0.7  # Of the best score. Over a long offset the motion changes, and only some frames line up.
 _MUCH_NEARER = 0.2  # Of the best fit's distance from the given extrinsic.
+_SUSPICIOUS_M = 0.25  # Few mounts are further off, while the false peaks of wrong pairs mostly are.
 _KEPT_SHARE = 0.8  # Of the significance, which a new pairing must keep. It loses the frames at one end.
 
 
@@ -86,7 +88,11 @@ def estimate_paired_anew(
     found: Estimate, reader: FeatureReader, given: Calibration, suspects: Suspects
 ) -> tuple[FeatureReader, Estimate] | None:
     """The frames paired anew by the clock offset that the data suggest, and their estimate, if that holds up."""
-    frames, clock_s = found.objective.frames, suggested_clock_s(found, suspects)
+    frames, clock_s = found.objective.frames, suggested_clock_s(found, suspects) if found.stands_out else 0.0
+    shift_m = angle_and_distance(pose_error(suspects.given.pose, found.best.pose))[1]
+    suspicious = not found.stands_out or shift_m > _SUSPICIOUS_M or CLOCK in found.sensors.free
+    if suspicious and clock_shows(found.objective, suspects) and not frames[0].paired_later_s:
+        clock_s = offset_by_pairing(frames, reader, given) or clock_s
     # A time offset that is set counts too, since a folder's frames are paired by name.
     so_far_s, lag_s = frames[0].paired_later_s, float(np.median(frames.lags_s(heading_rad(suspects.given.pose))))
     source = reader.source.paired_anew(so_far_s + clock_s - lag_s, so_far_s)

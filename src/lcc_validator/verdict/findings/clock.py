@@ -16,7 +16,6 @@ from lcc_validator.geometry.pose import AXES
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.judge import axes_of
 from lcc_validator.verdict.result import Finding, Result
-from lcc_validator.verdict.rule import TOLERANCE_STDS
 
 _VOUCHED_M = 0.3  # No mount is further off along the travel than this, so a larger shift casts doubt on any clock.
 _CLEAR_TRAVEL_M_S = 2.4  # A fitted speed of so much shows which way the rig went.
@@ -68,9 +67,9 @@ def timing_notes(result: Result, found: Estimate) -> Iterator[str]:
 
 
 def _widened(result: Result, maybe_error: np.ndarray, settings: Settings) -> Result:
-    """With tolerances that cover what an offset would add to the readings."""
+    """What an offset would add to a reading counts as two standard deviations, so that the tolerance covers it."""
     assert result.covariance is not None
-    result = replace(result, covariance=result.covariance + np.diag((maybe_error / TOLERANCE_STDS) ** 2))
+    result = replace(result, covariance=result.covariance + np.diag((maybe_error / 2) ** 2))
     wider = axes_of(result, result.calibration.T_camera_lidar, settings)
     return replace(
         result, axes={name: old if old.status == "unjudged" else wider[name] for name, old in result.axes.items()}
