@@ -46,6 +46,7 @@ _MOTIONS_TRIED = 7  # From the sharpest left turn to the sharpest right.
 _DESKEWED_BELOW = {SWEEP: 0.4, GUESSED_SWEEP: 0.25}  # About halfway to the least share that a raw sweep has.
 USUAL_RANGE_M = 15.0  # Of an edge. It weighs a turn against a shift.
 _OFFSET_MARGIN = 1.2  # An offset that is worked out from an error is only as right as the speed.
+_GROSS_TOLERANCES = 10  # Half a metre. A mount is so seldom that far off that this counts as two faults.
 _PROBE_S = 0.01  # Of a finite difference.
 
 
@@ -133,7 +134,11 @@ def likeliest_offset(found: Estimate, given: np.ndarray, tolerance: np.ndarray) 
     offsets_s = [0.0, *map(refined, error[reachable] / per_s[reachable])]
     # An axis that is about at its tolerance anyway is not spoilt by being pushed just over it.
     limits = np.where(np.abs(error) > 1, 1, np.maximum(1, np.abs(error) + 0.5))
-    best_s = min(offsets_s, key=lambda offset_s: np.count_nonzero(np.abs(left(offset_s)) > limits))
+
+    def faults(offset_s: float) -> int:
+        return sum(np.count_nonzero(np.abs(left(offset_s)) > limit) for limit in (limits, _GROSS_TOLERANCES))
+
+    best_s = min(offsets_s, key=faults)
     return float(best_s), explained(best_s)
 
 

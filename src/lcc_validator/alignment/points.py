@@ -44,14 +44,16 @@ class Points:
     """(3, N) in the LiDAR's frame at the exposure, as far as the motion and the points' times are known."""
     shifts: Mapping[Unknown, np.ndarray]
     """For each unknown of the motion that matters here, how far (3, N) one unit of it moves the points."""
+    clock_s: float
+    """The clock offset that both are for. Over a long one a turning rig would point the shifts the wrong way."""
 
     @staticmethod
     def of(frames: FeatureSet, measured: Sequence[tuple[np.ndarray, np.ndarray]], near: Hypotheses) -> Points:
         """From each frame's points (3, N) as measured, with their times on the clock of its sweep."""
-        heading, parts = heading_rad(near.pose), []
+        heading, clock_s, parts = heading_rad(near.pose), near.value(CLOCK), []
         for frame, twist, lag_s, (xyz, time_s) in zip(frames, frames.twists, frames.lags_s(heading), measured):
             in_sweep_s = time_s - np.float32(frame.sweep.passing(heading))
-            parts.append(_at_exposure(frame, twist, xyz, np.float32(lag_s), in_sweep_s))
+            parts.append(_at_exposure(frame, twist, xyz, np.float32(lag_s - clock_s), in_sweep_s))
         shifts = {
             unknown: np.concatenate([shifts.get(unknown, 0 * xyz) for xyz, shifts in parts], 1)
             for unknown in sorted({unknown for _, shifts in parts for unknown in shifts})
@@ -60,7 +62,7 @@ class Points:
             mean_turn_rate = TURN_RATE._replace(prior_std=TURN_RATE.prior_std / frames.unmeasured**0.5)
             shifts[mean_turn_rate] = shifts.pop(TURN_RATE)
         frame_numbers = np.repeat(np.arange(len(frames)), [xyz.shape[1] for xyz, _ in parts])
-        points = Points(frames, frame_numbers, np.concatenate([xyz for xyz, _ in parts], 1), shifts)
+        points = Points(frames, frame_numbers, np.concatenate([xyz for xyz, _ in parts], 1), shifts, clock_s)
         return replace(points, shifts={**shifts, **points._shutter_shifts(near)})
 
     def take(self, at: np.ndarray, axis: int) -> Points:
@@ -78,9 +80,9 @@ class Points:
 
     def at_exposure(self, hypotheses: Hypotheses) -> np.ndarray:
         """(K, 3, N) in the LiDAR's frame; K is 1 where the hypotheses do not move them."""
-        xyz = self.xyz[None]
-        if hypotheses.column(CLOCK).any():
-            xyz = self._twists().deskewed(xyz, -_per_hypothesis(hypotheses.column(CLOCK)))
+        xyz, later_s = self.xyz[None], hypotheses.column(CLOCK) - self.clock_s
+        if later_s.any():
+            xyz = self._twists().deskewed(xyz, -_per_hypothesis(later_s))
         for unknown, shift in self.shifts.items():
             if unknown.name in hypotheses.values:
                 xyz = xyz + _per_hypothesis(hypotheses.column(unknown) - unknown.prior_mean) * shift

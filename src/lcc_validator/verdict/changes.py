@@ -123,9 +123,10 @@ def _differ(before: Estimate, after: Estimate, calibration: Calibration, setting
         abs(likeliest_offset(own, calibration.T_camera_lidar, floors(settings))[0]) for own in (before, after)
     )
     rates = [error_per_s(own.best.pose, mean_twist(own.objective)) for own in (before, after)]
-    apart = np.abs(pose_error(after.best.pose, before.best.pose)) - (offset_s + _SURE_OFFSET_S) * np.abs(
-        rates[1] - rates[0]
-    )
+    by_motion = np.abs(rates[1] - rates[0])
+    # An offset does not show on traffic that keeps pace with the rig, and that may fill the view of one stretch.
+    by_clock = _SURE_OFFSET_S * by_motion + offset_s * np.max([by_motion, *np.abs(rates)], axis=0)
+    apart = np.abs(pose_error(after.best.pose, before.best.pose)) - by_clock
     return bool((apart > np.maximum(3 * np.sqrt(variance), _LEAST_FLOORS * floors(settings))).any())
 
 
