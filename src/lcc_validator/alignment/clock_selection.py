@@ -136,7 +136,8 @@ def likeliest_offset(found: Estimate, given: np.ndarray, tolerance: np.ndarray) 
     limits = np.where(np.abs(error) > 1, 1, np.maximum(1, np.abs(error) + 0.5))
 
     def faults(offset_s: float) -> int:
-        return sum(np.count_nonzero(np.abs(left(offset_s)) > limit) for limit in (limits, _GROSS_TOLERANCES))
+        excess = np.abs(left(offset_s))
+        return int(np.sum(excess > limits) + np.sum(excess > _GROSS_TOLERANCES))
 
     best_s = min(offsets_s, key=faults)
     return float(best_s), explained(best_s)
