@@ -137,13 +137,15 @@ def test_the_gpu_scores_poses_as_numpy_does(gpu, lens):
     np.testing.assert_allclose(edges.score_poses(at(features), poses, 2, gpu), expected, atol=0.02 * expected.std())
 
 
-def test_a_batch_of_poses_crosses_to_the_gpu_and_back_once(stand_in):
+def test_a_batch_of_poses_crosses_to_the_gpu_and_back_once_without_the_maps(stand_in):
     from lcc_validator.compute.gpu import CupyBackend
 
     backend, features = CupyBackend(), features_of(drive()[0][:1])
     edges = EdgeTerm.prepare(features, at(features))
+    edges.score_poses(at(features), TRUTH[None], 3, backend)
     stand_in.traffic.clear()
 
     edges.score_poses(at(features), np.array([TRUTH] * 500), 3, backend)
 
+    assert stand_in.traffic["uploaded_bytes"] < features.maps.nbytes / 2
     assert (stand_in.traffic["uploads"], stand_in.traffic["downloads"]) == (1, 1)

@@ -1,6 +1,7 @@
 """What real CuPy and NVIDIA's compiler can check without a card."""
 
 import ctypes
+from functools import partial
 from importlib.metadata import files
 
 import numpy as np
@@ -8,8 +9,8 @@ import pytest
 
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.compute.gpu import KERNEL_SOURCE
-from lcc_validator.geometry.projection import Projector
-from support.scenes import camera
+from lcc_validator.overlay.renderer import Renderer
+from support.scenes import camera, frame, view
 
 pytestmark = pytest.mark.newest
 
@@ -32,20 +33,40 @@ def test_the_kernels_compile(architecture):
     assert b"canny_collect" in compiled(KERNEL_SOURCE.read_text(), architecture)
 
 
+class Recorder(NumpyBackend):
+    """Notes each fused formula with its arguments and results."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls = {}
+
+    def fuse(self, formula):
+        def call(*arguments):
+            results = formula(np, *arguments)
+            self.calls[formula] = arguments, results if isinstance(results, tuple) else (results,)
+            return results
+
+        return call
+
+
 @pytest.mark.parametrize(("model", "count"), [("plumb_bob", 0), ("rational_polynomial", 12), ("equidistant", 4)])
-def test_cupy_fuses_each_lens_into_one_float32_kernel(model, count, monkeypatch):
+def test_cupy_fuses_each_formula_into_one_kernel_with_numpys_types(model, count, monkeypatch):
     import cupy
     from cupy._core import _fusion_thread_local, fusion
 
-    projector = Projector(NumpyBackend(), camera(model, [0.001] * count, skew=0.5))
+    backend, seen = Recorder(), view(camera(model, [0.001] * count, skew=0.5))
+    Renderer(backend).render(frame([[0, 0, 5]]), seen)
     nowhere = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(256, 4096, None, device_id=0), 0)
-    history = fusion._FusionHistory()
-    monkeypatch.setattr(_fusion_thread_local.thread_local, "history", history, raising=False)
     monkeypatch.setattr(_fusion_thread_local.thread_local, "is_old_fusing", True, raising=False)
 
-    arguments = (cupy.ndarray((8,), np.float32, nowhere),) * 3
-    kernel, _ = history.get_fusion(lambda *xyz: projector._image_coordinates(cupy, *xyz), arguments, "lens")
+    assert len(backend.calls) >= 6
+    for formula, (arguments, results) in backend.calls.items():
+        history = fusion._FusionHistory()
+        monkeypatch.setattr(_fusion_thread_local.thread_local, "history", history, raising=False)
+        on_card = tuple(cupy.ndarray((8,), each.dtype, nowhere) if each.ndim else each for each in arguments)
+        kernel, _ = history.get_fusion(partial(formula, cupy), on_card, "formula")
 
-    assert [parameter.dtype for parameter in kernel.out_params] == [np.float32, np.float32, bool]
-    parameters = ", ".join(f"{item.ctype}& {item.name}" for item in kernel.in_params + kernel.out_params)
-    assert b"lens" in compiled(f"{kernel.preamble}\n__global__ void lens({parameters}) {{ {kernel.operation} }}")
+        assert [parameter.dtype for parameter in kernel.out_params] == [result.dtype for result in results]
+        parameters = ", ".join(f"{item.ctype}& {item.name}" for item in kernel.in_params + kernel.out_params)
+        source = f"{kernel.preamble}\n__global__ void formula({parameters}) {{ {kernel.operation} }}"
+        assert b"formula" in compiled(source)

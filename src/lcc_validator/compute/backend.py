@@ -33,12 +33,19 @@ class Backend(ABC):
         """Host arrays as this back end's, in one transfer. Treat the results as read-only."""
 
     @abstractmethod
+    def resident(self, array: np.ndarray) -> Array:
+        """A host array that never changes, as this back end's. It is sent once, and kept for as long as it lives."""
+
+    @abstractmethod
     def download(self, *arrays: Array) -> list[np.ndarray]:
         """This back end's arrays on the host, in one transfer."""
 
     @abstractmethod
     def fuse(self, formula: Callable[..., Any]) -> Callable[..., Any]:
-        """Turn `formula(xp, *arrays)`, which is purely element-wise, into a function of the arrays. Keep the result."""
+        """Turn `formula(xp, *arrays)`, which is purely element-wise, into a function of the arrays.
+
+        What changes from call to call is passed as a NumPy scalar, since a GPU compiles the formula's constants in.
+        """
 
     @abstractmethod
     def cull(self, wanted: Array, *arrays: Array) -> list[Array]:

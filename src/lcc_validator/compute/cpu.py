@@ -29,6 +29,9 @@ class NumpyBackend(Backend):
     def upload(self, *arrays: np.ndarray) -> list[Array]:
         return list(arrays)
 
+    def resident(self, array: np.ndarray) -> Array:
+        return array
+
     def download(self, *arrays: Array) -> list[np.ndarray]:
         return [np.asarray(array) for array in arrays]
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import weakref
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Callable
 
@@ -18,7 +20,7 @@ class CupyBackend(Backend):
     """Everything on the GPU. Making one raises whatever CuPy raises where it, a driver or a card is missing."""
 
     name = "cupy"
-    block_size = 1 << 24
+    block_size = 1 << 22  # A dozen float32 arrays of this length stay under 200 MB, which a Jetson can spare.
 
     def __init__(self) -> None:
         import cupy
@@ -29,19 +31,23 @@ class CupyBackend(Backend):
         self._transfers = Transfers(cupy, cupyx)
         self._module = cupy.RawModule(code=KERNEL_SOURCE.read_text(encoding="utf-8"))
         self._kernels: dict[str, Any] = {}
+        self._resident: dict[int, Array] = {}
         self._reaches: dict[tuple[int, bytes], Array] = {}
 
     def upload(self, *arrays: np.ndarray) -> list[Array]:
         return self._transfers.upload(arrays)
 
+    def resident(self, array: np.ndarray) -> Array:
+        if id(array) not in self._resident:
+            (self._resident[id(array)],) = self.upload(array)
+            weakref.finalize(array, self._resident.pop, id(array))
+        return self._resident[id(array)]
+
     def download(self, *arrays: Array) -> list[np.ndarray]:
         return self._transfers.download(arrays)
 
     def fuse(self, formula: Callable[..., Any]) -> Callable[..., Any]:
-        def on_gpu(*arrays: Array) -> Any:
-            return formula(self.xp, *arrays)
-
-        return self.xp.fuse(on_gpu)
+        return _fused(self.xp, formula)
 
     def cull(self, wanted: Array, *arrays: Array) -> list[Array]:
         return [wanted, self.xp.arange(len(wanted)), *arrays]
@@ -97,3 +103,11 @@ class CupyBackend(Backend):
         if count:
             passed = [np.int32(a) if isinstance(a, int) else self.xp.ascontiguousarray(a) for a in (count, *arguments)]
             self._kernels[name]((-(-count // _THREADS_PER_BLOCK),), (_THREADS_PER_BLOCK,), tuple(passed))
+
+
+@lru_cache(maxsize=32)  # A dozen formulas, and one more for each camera.
+def _fused(cupy: Any, formula: Callable[..., Any]) -> Callable[..., Any]:
+    def on_gpu(*arrays: Array) -> Any:
+        return formula(cupy, *arrays)
+
+    return cupy.fuse(on_gpu)

@@ -37,7 +37,6 @@ class Projector:
         self.backend, self.camera = backend, camera
         self._width, self._height = camera.size
         self._cos_view = math.cos(_view_angle_rad(camera))
-        self._to_image = backend.fuse(self._image_coordinates)
 
     def project(
         self, xyz: Array, T_camera_lidar: np.ndarray, range_gate_m: tuple[float, float] | None = None
@@ -46,41 +45,49 @@ class Projector:
         xp, step = self.backend.xp, self.backend.block_size
         near_m, far_m = range_gate_m or _ANY_RETURN_M
         gate_m = max(near_m, _ANY_RETURN_M[0]), far_m
-        pose = T_camera_lidar[:3].tolist()
+        # Most of a spinning LiDAR's points lie outside the cone around the image, and that test is the cheapest.
+        forward = T_camera_lidar[2] + [0, 0, 0, np.linalg.norm(T_camera_lidar[:3, 3])]  # The shift allows for parallax.
+        cone, pose = np.array([*gate_m, self._cos_view, *forward], np.float32), T_camera_lidar[:3].astype(np.float32)
         with np.errstate(all="ignore"):
-            *near_view, totals = zip(*(self._preselect(xyz, at, pose, gate_m) for at in _blocks(len(xyz), step)))
+            *near_view, totals = zip(*(self._preselect(xyz, at, cone) for at in _blocks(len(xyz), step)))
             columns = [_joined(xp, parts) for parts in near_view]
             blocks = [self._land(pose, *(column[at] for column in columns)) for at in _blocks(len(columns[0]), step)]
         seen, pixel, depth_m, source = (_joined(xp, parts) for parts in zip(*blocks))
-        return Projection(seen, pixel, depth_m, source, sum(totals))
+        return Projection(seen, pixel, depth_m, source, sum(totals[1:], totals[0]))
 
-    def _preselect(self, xyz: Array, at: slice, pose: list[list[float]], gate_m: tuple[float, float]) -> list[Array]:
-        """Most of a spinning LiDAR's points lie outside the cone around the image, and that test is the cheapest."""
+    def _preselect(self, xyz: Array, at: slice, cone: np.ndarray) -> list[Array]:
         xp = self.backend.xp
         x, y, z = xp.ascontiguousarray(xyz[at].T)
-        range_m = xp.sqrt(x * x + y * y + z * z)
-        gated = (range_m >= gate_m[0]) & (range_m <= gate_m[1])
-        parallax_m = math.sqrt(sum(row[3] ** 2 for row in pose))
-        in_cone = gated & (_along([*pose[2][:3], pose[2][3] + parallax_m], x, y, z) >= self._cos_view * range_m)
+        gated, in_cone = self.backend.fuse(_in_cone)(x, y, z, *cone)
         seen, index, x, y, z = self.backend.cull(in_cone, x, y, z)
-        return [seen, index + at.start, x, y, z, xp.count_nonzero(gated)]
+        return [seen, index + at.start if at.start else index, x, y, z, xp.count_nonzero(gated)]
 
-    def _land(self, pose: list[list[float]], seen: Array, source: Array, *xyz: Array) -> tuple[Array, ...]:
-        xp = self.backend.xp
-        optical = [_along(row, *xyz) for row in pose]
-        u, v, inside = self._to_image(*optical)
-        depth_m = self.camera.lens.depth(xp, *optical)
-        seen, _, u, v, depth_m, source = self.backend.cull(
-            seen & inside & (depth_m > _NEAR_PLANE_M), u, v, depth_m, source
-        )
-        pixel = ((v.astype(np.int32) * self._width + u.astype(np.int32)) * seen).astype(np.intp)
-        return seen, pixel, xp.where(seen, depth_m, np.float32(1)), source
+    def _land(self, pose: np.ndarray, seen: Array, source: Array, *xyz: Array) -> tuple[Array, ...]:
+        backend = self.backend
+        seen, u, v, depth_m = backend.fuse(self._in_image)(seen, *xyz, *pose.ravel())
+        seen, _, u, v, depth_m, source = backend.cull(seen, u, v, depth_m, source)
+        return (seen, *backend.fuse(_pixel_and_depth)(seen, u, v, depth_m, np.int32(self._width)), source)
 
-    def _image_coordinates(self, xp: Any, x: Array, y: Array, z: Array) -> tuple[Array, Array, Array]:
-        """Coordinates whose whole part is the pixel, and whether that pixel exists."""
-        u, v, seen = self.camera.project(xp, x, y, z)
-        u, v = u + 0.5, v + 0.5
-        return u, v, seen & (u >= 0.0) & (u < float(self._width)) & (v >= 0.0) & (v < float(self._height))
+    def _in_image(self, xp: Any, wanted: Array, x: Array, y: Array, z: Array, *pose: Array) -> tuple[Array, ...]:
+        """Whether a point lands on a pixel, coordinates whose whole part is that pixel, and the point's depth."""
+        optical = [_along(pose[row : row + 4], x, y, z) for row in (0, 4, 8)]
+        u, v, seen = self.camera.project(xp, *optical)
+        u, v, depth_m = u + 0.5, v + 0.5, self.camera.lens.depth(xp, *optical)
+        inside = (u >= 0.0) & (u < float(self._width)) & (v >= 0.0) & (v < float(self._height))
+        return wanted & seen & inside & (depth_m > _NEAR_PLANE_M), u, v, depth_m
+
+
+def _in_cone(xp: Any, x: Array, y: Array, z: Array, *cone: Array) -> tuple[Array, Array]:
+    """Whether a point passes the range gate, and whether it also lies in the cone around the image."""
+    near_m, far_m, cos_view, *forward = cone
+    range_m = xp.sqrt(x * x + y * y + z * z)
+    gated = (range_m >= near_m) & (range_m <= far_m)
+    return gated, gated & (_along(forward, x, y, z) >= range_m * cos_view)
+
+
+def _pixel_and_depth(xp: Any, seen: Array, u: Array, v: Array, depth_m: Array, width: Array) -> tuple[Array, Array]:
+    pixel = (v.astype(np.int32) * width + u.astype(np.int32)) * seen
+    return pixel.astype(np.intp), xp.where(seen, depth_m, np.float32(1))
 
 
 def _blocks(count: int, size: int) -> list[slice]:
@@ -91,7 +98,7 @@ def _joined(xp: Any, parts: Sequence[Array]) -> Array:
     return xp.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
-def _along(row: list[float], x: Array, y: Array, z: Array) -> Array:
+def _along(row: Sequence[Array], x: Array, y: Array, z: Array) -> Array:
     return x * row[0] + y * row[1] + z * row[2] + row[3]
 
 

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from lcc_validator.compute.backend import Array, Backend
 from lcc_validator.geometry.projection import Projection
+
+_FARTHEST_M = np.float32(1e30)  # Infinity is no constant of CUDA's.
 
 
 @dataclass(frozen=True)
@@ -31,8 +34,12 @@ def depth_sums(backend: Backend, projection: Projection) -> list[Array]:
     xp, seen, depth_m = backend.xp, projection.seen, projection.depth_m
     if not len(seen):
         return [projection.total, *xp.zeros(4)]
-    nearest, weighted = xp.where(seen, depth_m, np.float32("inf")).min(), depth_m * seen
-    return [projection.total, xp.count_nonzero(seen), nearest, weighted.max(), weighted.sum(dtype=np.float64)]
+    or_far, or_zero = backend.fuse(_depths_seen)(seen, depth_m)
+    return [projection.total, xp.count_nonzero(seen), or_far.min(), or_zero.max(), or_zero.sum(dtype=np.float64)]
+
+
+def _depths_seen(xp: Any, seen: Array, depth_m: Array) -> tuple[Array, Array]:
+    return xp.where(seen, depth_m, _FARTHEST_M), depth_m * seen
 
 
 def depth_cues(sums: list[float]) -> Cues:
@@ -45,10 +52,13 @@ def depth_cues(sums: list[float]) -> Cues:
 
 def score_sums(backend: Backend, projection: Projection, grey: Array, near_edge: Array) -> list[Array]:
     """The back end's share of `scores`, from each entry's grey value and whether it is near an edge."""
-    xp, seen = backend.xp, projection.seen
-    value, depth = (grey * seen).astype(np.float64), (projection.depth_m * seen).astype(np.float64)
-    products = (terms.sum() for terms in (value, depth, value * value, depth * depth, value * depth))
-    return [xp.count_nonzero(near_edge * seen), *products]
+    on_edge, *products = backend.fuse(_score_terms)(projection.seen, projection.depth_m, grey, near_edge)
+    return [backend.xp.count_nonzero(on_edge), *(terms.sum() for terms in products)]
+
+
+def _score_terms(xp: Any, seen: Array, depth_m: Array, grey: Array, near_edge: Array) -> tuple[Array, ...]:
+    value, depth = (grey * seen).astype(np.float64), (depth_m * seen).astype(np.float64)
+    return near_edge * seen, value, depth, value * value, depth * depth, value * depth
 
 
 def scores(sums: list[float], count: int, min_points: int) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from functools import lru_cache
+from typing import Any
 
 import cv2
 import numpy as np
@@ -44,8 +45,12 @@ def intensity_dots(
 
 def _nearness(backend: Backend, projection: Projection, near_m: float, far_m: float) -> Array:
     """A log scale, on which both a room and a street use a good part of the palette."""
-    steps = backend.xp.log(far_m / projection.depth_m) * (254 / math.log(far_m / near_m)) + 1.0
-    return backend.xp.clip(steps, 1.0, 255.0).astype(np.uint8) * projection.seen
+    scale = np.array([far_m, 254 / math.log(far_m / near_m)], np.float32)
+    return backend.fuse(_log_code)(projection.seen, projection.depth_m, *scale)
+
+
+def _log_code(xp: Any, seen: Array, depth_m: Array, far_m: Array, steps_per_log: Array) -> Array:
+    return xp.clip(xp.log(far_m / depth_m) * steps_per_log + 1.0, 1.0, 255.0).astype(np.uint8) * seen
 
 
 def _bright_end(backend: Backend, values: Array, seen: Array) -> Array:

@@ -63,7 +63,7 @@ class _Points:
 
 
 class Renderer:
-    """Keeps between frames what belongs on the back end: the fused lens, palettes, mask and last projection."""
+    """Keeps between frames what belongs on the back end: the palettes and the last projection."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
@@ -71,7 +71,6 @@ class Renderer:
             dots.DEPTH_PALETTE, dots.INTENSITY_PALETTE, dots.EDGE_PALETTE
         )
         self._projector: Projector | None = None
-        self._mask: tuple[np.ndarray, Array] | None = None
         self._points: _Points | None = None
         self._likely_strips = range(0)
 
@@ -135,9 +134,7 @@ class Renderer:
     def _usable(self, mask: np.ndarray, frame: Frame) -> Array:
         if mask.shape[::-1] != frame.size:
             raise InputError("the mask is {}x{} but the image is {}x{}".format(*mask.shape[::-1], *frame.size))
-        if self._mask is None or self._mask[0] is not mask:
-            self._mask = mask, self.backend.upload(mask.reshape(-1))[0]
-        return self._mask[1]
+        return self.backend.resident(mask).reshape(-1)
 
     def _draw(self, image: Array, points: _Points, settings: Settings) -> tuple[Array, Array | None]:
         backend, shape = self.backend, image.shape[:2]

@@ -119,6 +119,8 @@ class _Traced(ndarray):
     """What a fused function sees: it can be computed with, but has no shape and no elements."""
 
     def __getattr__(self, name):
+        if name == "astype":
+            return super().__getattr__(name)
         raise TypeError(f"{name} is not available inside a fused function")
 
     __getitem__ = __len__ = __bool__ = None
@@ -126,7 +128,7 @@ class _Traced(ndarray):
 
 def fuse(function):
     assert function.__name__.isidentifier(), "CuPy names the kernel after the function"
-    return lambda *arrays: function(*(_Traced(_host(array)) for array in arrays))
+    return lambda *arrays: function(*(_Traced(np.asarray(_host(array))) for array in arrays))
 
 
 _CUDA_ON_CPU = """

@@ -82,8 +82,9 @@ class EdgeTerm(Term):
         rows = np.ascontiguousarray(poses[:, :3].transpose(1, 0, 2), np.float32)
         start, width, *more = self.layout(level)
         whole = np.int32 if len(maps) < 2**31 else np.int64
-        values, points, rows, weight, start, width, scale, last_u, last_v = backend.upload(
-            maps, points, rows, self.weight, start.astype(whole), width.astype(whole), *more
+        values = backend.resident(maps)
+        points, rows, weight, start, width, scale, last_u, last_v = backend.upload(
+            points, rows, self.weight, start.astype(whole), width.astype(whole), *more
         )
 
         def nearest(pixel: Array, seen: Array, last: Array) -> Array:
