@@ -21,6 +21,7 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.limits import MAX_FRAMES, SEARCH_RANGE
 from lcc_validator.settings import Settings
+from lcc_validator.verdict.bounds import with_bounds
 from lcc_validator.verdict.changes import Change, find_change, first_stamp_after
 from lcc_validator.verdict.findings.changed import changed_finding, lost_finding
 from lcc_validator.verdict.findings.conventions import explained_by_convention, extrinsics_meant
@@ -31,6 +32,7 @@ from lcc_validator.verdict.judge import axes_of, judge
 from lcc_validator.verdict.refinement import Refinement, refined
 from lcc_validator.verdict.result import Candidate, Finding, Result
 from lcc_validator.verdict.rule import floors, none_judged
+from lcc_validator.verdict.shortfall import with_shortfall
 
 TERMS: tuple[type[Term], ...] = (EdgeTerm, StereoTerm)
 """The kinds of evidence. Edges lead: the findings and the fine fit speak of them."""
@@ -164,6 +166,7 @@ def _verdict(
         asked=options.axes,
         evidence={"frames": len(found.objective.frames if found else frames), **result.evidence},
     )
+    result = with_shortfall(with_bounds(result, options.settings, exact_clock=candidate.exact_clock), options.settings)
     result = with_findings(result, candidate, frames, options.settings) if frames else result
     result = result.with_notes(*source.motion_notes())
     return replace(result, findings=(*map(frozen_finding, source.freezes()), *result.findings))

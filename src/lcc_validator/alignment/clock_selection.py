@@ -46,7 +46,7 @@ _MOTIONS_TRIED = 7  # From the sharpest left turn to the sharpest right.
 _DESKEWED_BELOW = {SWEEP: 0.4, GUESSED_SWEEP: 0.25}  # About halfway to the least share that a raw sweep has.
 USUAL_RANGE_M = 15.0  # Of an edge. It weighs a turn against a shift.
 _OFFSET_MARGIN = 1.2  # An offset that is worked out from an error is only as right as the speed.
-_GROSS_TOLERANCES = 10  # Half a metre. A mount is so seldom that far off that this counts as two faults.
+_GROSS_M = 0.3  # A mount is so seldom further off that such a shift counts as two faults.
 _PROBE_S = 0.01  # Of a finite difference.
 
 
@@ -137,7 +137,7 @@ def likeliest_offset(found: Estimate, given: np.ndarray, tolerance: np.ndarray) 
 
     def faults(offset_s: float) -> int:
         excess = np.abs(left(offset_s))
-        return int(np.sum(excess > limits) + np.sum(excess > _GROSS_TOLERANCES))
+        return int(np.sum(excess > limits) + np.sum((excess * tolerance)[3:] > _GROSS_M))
 
     best_s = min(offsets_s, key=faults)
     return float(best_s), explained(best_s)

@@ -11,12 +11,12 @@ import numpy as np
 from lcc_validator.alignment.neighbours import Scan, Side
 from lcc_validator.geometry.pose import lengths
 
-OUTLINE, SHADE, LINE = range(3)
-"""The edge of an object; a step in reflectivity, whose bright side is known; an edge with two equal sides."""
+OUTLINE, SHADE, LINE, SLOPE = range(4)
+"""The edge of an object; a step in reflectivity; an edge with two equal sides; any rise of the reflectivity."""
 
 # Outlines.
-_MIN_STEP_M, _MIN_STEP_SHARE = 0.25, 0.04  # Absolute, and of the range: more than a car's body or a facade varies.
-_GRAZING_FACTOR = 3  # A surface seen at a grazing angle gains range quickly too, but on both sides of a point.
+MIN_STEP_M, MIN_STEP_SHARE = 0.25, 0.04  # Absolute, and of the range: more than a car's body or a facade varies.
+GRAZING_FACTOR = 3  # A surface seen at a grazing angle gains range quickly too, but on both sides of a point.
 _HALF_BEAM_RAD = math.radians(0.04)  # A beam that only grazes an object still returns, so objects look this much wider.
 _VOID_GAPS = 3.5  # So wide a gap is no dropped return but the sky.
 _EVEN_SHARE, _USUAL_GAPS = 0.2, 1.5  # Gaps are even if they differ by less, and usual up to so many medians.
@@ -28,6 +28,15 @@ _DARK_OFFSET = 0.5  # Of the median. It keeps noise among the darkest returns fr
 _MIN_CONTRAST, _NOISE_MEDIANS = 0.15, 3.75  # In log intensity, and in median jumps, where that is 2.5 std.
 _RANGE_NOISE_M, _RANGE_NOISE_SHARE = 0.06, 0.01  # Within these, points lie on one surface.
 _SHADE_WEIGHTS = np.array([0.4, 0.7, 1], np.float32)  # By the number of sides on which the step goes on.
+
+# Slopes of reflectivity.
+_SLOPE_MEDIANS, _LEAST_SLOPE = (
+    6,
+    0.02,
+)  # A slope of so many medians, plus this much log intensity, counts nearly in full.
+_FAINTEST_SLOPE = 0.4  # Of that. Fainter ones are mostly noise, and would treble the work.
+_SMOOTH_NOISES = 0.7  # The mean bend of the range on one surface, as a share of the most that noise gives.
+_SLOPE_WEIGHT = 0.2  # One step gives about four slopes, which together should not outweigh an outline.
 
 # Creases.
 _MIN_ARM_M, _MAX_ARM_BOW = 0.15, 0.05  # Each run of points is long beside the range noise, and straight to this share.
@@ -47,7 +56,7 @@ class Edges:
     crossing: np.ndarray
     """(3, N): a direction that leads over the edge; off an outline, and from dark to bright."""
     kind: np.ndarray
-    """`OUTLINE`, `SHADE` or `LINE`."""
+    """`OUTLINE`, `SHADE`, `LINE` or `SLOPE`."""
     gap_rad: np.ndarray
     """The width of the interval in which the true edge lies."""
     weight: np.ndarray
@@ -57,6 +66,11 @@ class Edges:
 
     def __len__(self) -> int:
         return len(self.weight)
+
+    @property
+    def signed(self) -> np.ndarray:
+        """Whether it is known which side is the brighter."""
+        return (self.kind == SHADE) | (self.kind == SLOPE)
 
     def select(self, which: np.ndarray) -> Edges:
         return Edges(*(getattr(self, field.name)[..., which] for field in fields(self)))
@@ -74,12 +88,12 @@ CloudEdgeSource = Callable[[Scan], Edges]
 def depth_steps(scan: Scan) -> Edges:
     """Outlines: the last point on a surface before the beam falls on something far behind it, or on nothing."""
     parts, range_m = [], scan.range_m
-    least_m = np.maximum(_MIN_STEP_M, _MIN_STEP_SHARE * range_m)
+    least_m = np.maximum(MIN_STEP_M, MIN_STEP_SHARE * range_m)
     for ahead, behind, beside in scan.directions():
         rise_m, run_up_m = range_m[ahead.index] - range_m, range_m - range_m[behind.index]
         solid = behind.found & (np.abs(run_up_m) < least_m)
         expected_m = np.maximum(run_up_m, 0) * ahead.gap_rad / np.maximum(behind.gap_rad, 1e-6)
-        step = (rise_m > least_m + _GRAZING_FACTOR * expected_m) & (behind.found | (beside is scan.across))
+        step = (rise_m > least_m + GRAZING_FACTOR * expected_m) & (behind.found | (beside is scan.across))
         void = _faces_void(ahead, behind) & solid & scan.inner if beside is scan.across else np.zeros_like(step)
         outline = step | void
         at = np.flatnonzero(outline)
@@ -118,16 +132,41 @@ def _continues(
 
 def reflectivity_steps(scan: Scan) -> Edges:
     """Paint, signs and changes of material: a step in intensity on an unbroken surface."""
-    if scan.intensity is None:
+    level = _log_intensity(scan)
+    if level is None:
         return Edges.joined([])
-    intensity: np.ndarray = np.maximum(np.nan_to_num(scan.intensity.astype(np.float32), posinf=0), 0.0)
-    if not intensity.any():
-        return Edges.joined([])
-    level = np.log(intensity + _DARK_OFFSET * float(np.median(intensity[intensity > 0])))
     along, across = (level[ahead.index] - level for _, ahead in (scan.along, scan.across))
     # Lasers differ in gain, which would draw an edge along every ring.
     across -= (np.bincount(scan.line, across) / np.maximum(np.bincount(scan.line), 1))[scan.line] * scan.across[1].found
     return Edges.joined([_steps(scan, along, *scan.along, scan.across), _steps(scan, across, *scan.across, scan.along)])
+
+
+def reflectivity_slopes(scan: Scan) -> Edges:
+    """Wherever the reflectivity rises along a ring, sharply or not. Together they correlate it densely with grey."""
+    level, (behind, ahead) = _log_intensity(scan), (side.index for side in scan.along)
+    if level is None:
+        return Edges.joined([])
+    smooth, behind, ahead = (level[behind] + 2 * level + level[ahead]) / 4, behind[behind], ahead[ahead]
+    rise, range_m = smooth[ahead] - smooth[behind], scan.range_m
+    strength = np.tanh(np.abs(rise) / (_SLOPE_MEDIANS * float(np.median(np.abs(rise[::4]))) + _LEAST_SLOPE))
+    at = np.flatnonzero((strength > _FAINTEST_SLOPE) & _smooth(scan))
+    first, last = (scan.xyz[:, end[at]] / range_m[end[at]] for end in (behind, ahead))
+    crossing, kind = (last - first) * np.sign(rise[at]), np.full(len(at), SLOPE, np.uint8)
+    return Edges(scan.xyz[:, at], crossing, kind, lengths(crossing), _SLOPE_WEIGHT * strength[at], at)
+
+
+def _smooth(scan: Scan) -> np.ndarray:
+    """Where five points along a ring lie on one surface. Leaves do not: bright to a LiDAR, they look dark."""
+    range_m, (behind, ahead) = scan.range_m, (side.index for side in scan.along)
+    bend = np.abs(range_m[behind] + range_m[ahead] - 2 * range_m) / (_RANGE_NOISE_M + _RANGE_NOISE_SHARE * range_m)
+    return bend + sum(bend[hop] + bend[hop[hop]] for hop in (behind, ahead)) < 5 * _SMOOTH_NOISES
+
+
+def _log_intensity(scan: Scan) -> np.ndarray | None:
+    if scan.intensity is None:
+        return None
+    intensity: np.ndarray = np.maximum(np.nan_to_num(scan.intensity.astype(np.float32), posinf=0), 0.0)
+    return np.log(intensity + _DARK_OFFSET * float(np.median(intensity[intensity > 0]))) if intensity.any() else None
 
 
 def _steps(scan: Scan, jump: np.ndarray, behind: Side, ahead: Side, beside: tuple[Side, Side]) -> Edges:
@@ -199,4 +238,4 @@ def _bends(scan: Scan, behind: Side, ahead: Side) -> Edges:
     return Edges(corner, crossing, np.full(len(at), LINE, np.uint8), gap_rad, weight, at).select(nearest)
 
 
-CLOUD_EDGE_SOURCES: tuple[CloudEdgeSource, ...] = (depth_steps, reflectivity_steps, creases)
+CLOUD_EDGE_SOURCES: tuple[CloudEdgeSource, ...] = (depth_steps, reflectivity_steps, reflectivity_slopes, creases)

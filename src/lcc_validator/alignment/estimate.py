@@ -14,7 +14,7 @@ from lcc_validator.geometry.pose import AXES, angle_and_distance, perturbed, pos
 
 # In standard deviations. The best of a wide search over unrelated data mostly has a significance of 4 to 7 and a peak
 # margin below 2. On one sparse frame a false peak has reached a margin of 2.8.
-_MIN_SIGNIFICANCE, _MIN_PEAK_MARGIN = 6.5, 3.25
+MIN_SIGNIFICANCE, MIN_PEAK_MARGIN = 6.5, 3.25
 BEYOND_CHANCE = 11.0  # The best of many searches gets further than one does: on unrelated data, to about 10.
 
 _FAR_RIVAL_DEG = 2.0  # A peak this far away pairs the edges up in quite another way.
@@ -31,6 +31,10 @@ class Rival(NamedTuple):
     """By how many standard deviations it scores lower, cell by cell."""
     shortfall: float
     """By how much its own significance is lower. Unlike the deficit, that is small if it shares most of its matches."""
+
+    @property
+    def is_far(self) -> bool:
+        return bool(angle_and_distance(self.offset)[0] > _FAR_RIVAL_DEG)
 
 
 class Sensors(NamedTuple):
@@ -87,9 +91,13 @@ class Estimate:
         return zoom if abs(zoom) >= LEAST_LENS_SHARE else 0.0
 
     @property
+    def far_rivals(self) -> list[Rival]:
+        return [rival for rival in self.rivals if rival.is_far]
+
+    @property
     def peak_margin(self) -> float | None:
         """How far it is ahead of the far rivals, as the mean of both measures; None if the search met none."""
-        far = [rival for rival in self.rivals if angle_and_distance(rival.offset)[0] > _FAR_RIVAL_DEG]
+        far = self.far_rivals
         if not far:
             return None
         return (min(rival.deficit for rival in far) + min(rival.shortfall for rival in far)) / 2
@@ -99,7 +107,7 @@ class Estimate:
         """Whether the peak is more than the best of many chance alignments, which come in crowds of near equals."""
         if self.peak_margin is None:
             return self.at_rest and self.significance >= BEYOND_CHANCE
-        return self.at_rest and self.significance >= _MIN_SIGNIFICANCE and self.peak_margin >= _MIN_PEAK_MARGIN
+        return self.at_rest and self.significance >= MIN_SIGNIFICANCE and self.peak_margin >= MIN_PEAK_MARGIN
 
     def convinces(self, foretold: Iterable[np.ndarray]) -> bool:
         """Whether it holds up although it was picked from many tries, some of which expected these extrinsics."""

@@ -13,7 +13,6 @@ from typing import Iterator, Sequence
 import numpy as np
 
 from lcc_validator.alignment.blocks import CELL_POWER
-from lcc_validator.alignment.cloud_edges import SHADE
 from lcc_validator.alignment.features import Features
 from lcc_validator.alignment.image_edges import LEVELS
 from lcc_validator.frames.sweep import azimuth_from
@@ -117,10 +116,10 @@ def _splats(frame: Features, first_channel: int) -> np.ndarray:
     flat_m = np.maximum(np.hypot(x, y), 1e-6)
     right, down = (y * dx - x * dy) / flat_m, ((x * dx + y * dy) * z / flat_m - dz * flat_m) / range_m
     vertical = np.abs(down) > np.abs(right)
-    sign = np.where((edges.kind == SHADE) & (np.where(vertical, down, right) < 0), -1, 1)
+    sign = np.where(edges.signed & (np.where(vertical, down, right) < 0), -1, 1)
     angles = np.arctan2(z, flat_m) / _CELL_RAD, azimuth_from(x, y, 0.0) / _CELL_RAD
     weight = sign * edges.weight * np.minimum(range_m / _FAR_M, 1)
-    return np.stack([*angles, first_channel + 2 * (edges.kind == SHADE) + vertical, weight])
+    return np.stack([*angles, first_channel + 2 * edges.signed + vertical, weight])
 
 
 def _rolled(maps: np.ndarray, quarters: int) -> np.ndarray:

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import textwrap
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import Iterable, Iterator
 
-from lcc_validator.report.result_file import figure
+from lcc_validator.report.result_file import figure, within
 from lcc_validator.verdict.refinement import Refinement
 from lcc_validator.verdict.result import Axis, Result
 
@@ -53,7 +53,8 @@ def _row(name: str, axis: Axis, asked: bool) -> str:
     shift = f"{axis.shift_px:.1f} px" if judged else "-"
     tolerance = figure(axis.tolerance if judged else None, unit)
     figures = figure(_reading(axis), unit, "+"), figure(axis.std, unit), tolerance
-    return _ROW.format(name, *figures, shift, axis.status + ("" if asked else " (not asked for)"))
+    status = ", ".join(filter(None, (axis.status, within(asdict(axis)))))
+    return _ROW.format(name, *figures, shift, status + ("" if asked else " (not asked for)"))
 
 
 def _reading(axis: Axis) -> float | None:

@@ -3,11 +3,19 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
+from lcc_validator.frames.accumulation import thinned
+from lcc_validator.frames.records import Cloud
+from lcc_validator.frames.sweep import LONGEST_SWEEP_S
 from lcc_validator.geometry.least_squares import Residuals, gauss_newton
 from lcc_validator.geometry.pose import from_vector, lengths, transformed
+
+# The points that are used.
+_NEAREST_M = 1.0  # Nearer returns are off the rig itself.
+_VOXELS_PER_RANGE, _VOXEL_M = 7, (0.4, 1.5)  # Indoors the surfaces are smaller, and nearer.
 
 # Planes.
 _HALF_GRID = np.array([48, 48, 12])[:, None]  # Voxels to each side along x, y and z: seven times the usual range.
@@ -163,6 +171,30 @@ class Planes:
         x, y, z = np.minimum(np.maximum(xyz / self.voxel_m + _HALF_GRID, 0), 2 * _HALF_GRID).astype(np.intp)
         _, across, high = 2 * _HALF_GRID[:, 0] + 1
         return (x * across + y) * high + z
+
+
+def sampled(cloud: Cloud, count: int) -> Cloud:
+    """Some of the returns beyond the rig's own body, with times from the middle of the sweep if these are usable."""
+    cloud = thinned(replace(cloud, intensity=None, ring=None), count).returns()
+    cloud = cloud.select(np.flatnonzero(np.abs(cloud.xyz) @ np.ones(3, np.float32) > _NEAREST_M))
+    time_s = cloud.time_s
+    if time_s is None or not len(cloud) or not time_s.max() - time_s.min() < LONGEST_SWEEP_S:
+        return replace(cloud, time_s=None)
+    return replace(cloud, time_s=time_s - (time_s.max() + time_s.min()) / 2)
+
+
+def spread(cloud: Cloud, voxel_m: float) -> Cloud:
+    """Points spread evenly in space, so that the ground next to the rig does not outvote everything else."""
+    key = np.floor(cloud.xyz / voxel_m).clip(-2000, 2000).astype(np.int64) @ np.array([1, 1 << 12, 1 << 24])
+    return cloud.select(np.sort(np.unique(key, return_index=True)[1]))
+
+
+def usual_range_m(cloud: Cloud) -> float:
+    return float(np.median(np.linalg.norm(cloud.xyz[::8], axis=1)))
+
+
+def voxel_for(cloud: Cloud) -> float:
+    return float(np.clip(usual_range_m(cloud) / _VOXELS_PER_RANGE, *_VOXEL_M))
 
 
 def _seen_edge_on(normals: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -74,6 +74,8 @@ class Frame:
     """How the LiDAR was moving, if that is known."""
     paired_later_s: float = 0.0
     """How much later this cloud is than the one that the stamps pair with the image."""
+    local_map: Cloud | None = None
+    """A sparse cloud together with the scans around it; see `maps.local_map`."""
 
     @property
     def size(self) -> tuple[int, int]:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import NamedTuple, Sequence
 
 import numpy as np
 
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.motion import Twist, twist_of
-from lcc_validator.frames.planes import Planes
+from lcc_validator.frames.planes import Planes, sampled, spread, voxel_for
 from lcc_validator.frames.records import Cloud
-from lcc_validator.frames.sweep import LONGEST_SWEEP_S
 
 # Which scans can be matched.
 _INTERVAL_S = (1e-3, 0.35)  # Less is one scan twice; more is beyond what the search below covers in its time.
@@ -21,8 +19,6 @@ _HARDEST_M_S2, _SPEED_NOISE_M_S = 6.0, 0.4  # By more than these allow, the spee
 # The points that are used.
 _FEWEST_POINTS = 500  # A scan of fewer has hardly a plane.
 _DRAWN_PER_SOURCE_POINT = 4  # So many are drawn for each that is left once they are spread evenly.
-_NEAREST_M = 1.0  # Nearer returns are off the rig itself.
-_VOXELS_PER_RANGE, _VOXEL_M = 7, (0.4, 1.5)  # Indoors the surfaces are smaller, and nearer.
 
 # Deskewing by turns with matching.
 _FEWEST_ROUNDS, _MOST_ROUNDS = 3, 6  # The first rounds change little and then much, so they cannot show it settled.
@@ -134,13 +130,12 @@ def _matches(
 ) -> list[_Match]:
     """The best pose for each neighbour that is near enough in time, whether or not it is any good."""
     drawn = _DRAWN_PER_SOURCE_POINT * effort.source_points
-    sources = [_sample(other, drawn) for other in neighbours if can_match(other.stamp - cloud.stamp)]
+    sources = [sampled(other, drawn) for other in neighbours if can_match(other.stamp - cloud.stamp)]
     sources = [source for source in sources if len(source) >= _FEWEST_POINTS]
-    if not sources or len(target := _sample(cloud, effort.target_points)) < _FEWEST_POINTS:
+    if not sources or len(target := sampled(cloud, effort.target_points)) < _FEWEST_POINTS:
         return []
-    usual_range_m = np.median(np.linalg.norm(target.xyz[::8], axis=1))
-    voxel_m = float(np.clip(usual_range_m / _VOXELS_PER_RANGE, *_VOXEL_M))
-    sources = [thinned(_spread(source, voxel_m / 2), effort.source_points) for source in sources]
+    voxel_m = voxel_for(target)
+    sources = [thinned(spread(source, voxel_m / 2), effort.source_points) for source in sources]
     planes = Planes(_deskewed(target, None), voxel_m)
     matches = [_searched(planes, source, source.stamp - target.stamp, known, age_s) for source in sources]
     if effort is _THOROUGH and known is None:
@@ -200,22 +195,6 @@ def _alike(one: Twist, other: Twist) -> bool:
 def _mean(matches: Sequence[_Match]) -> Twist:
     twists = [match.twist for match in matches]
     return Twist(*np.mean([(twist.linear_m_s, twist.angular_rad_s) for twist in twists], axis=0))
-
-
-def _sample(cloud: Cloud, count: int) -> Cloud:
-    """Some of the returns beyond the rig's own body, with times from the middle of the sweep if these are usable."""
-    cloud = thinned(replace(cloud, intensity=None, ring=None), count).returns()
-    cloud = cloud.select(np.flatnonzero(np.abs(cloud.xyz) @ np.ones(3, np.float32) > _NEAREST_M))
-    time_s = cloud.time_s
-    if time_s is None or not len(cloud) or not time_s.max() - time_s.min() < LONGEST_SWEEP_S:
-        return replace(cloud, time_s=None)
-    return replace(cloud, time_s=time_s - (time_s.max() + time_s.min()) / 2)
-
-
-def _spread(cloud: Cloud, voxel_m: float) -> Cloud:
-    """Points spread evenly in space, so that the ground next to the rig does not outvote everything else."""
-    key = np.floor(cloud.xyz / voxel_m).clip(-2000, 2000).astype(np.int64) @ np.array([1, 1 << 12, 1 << 24])
-    return cloud.select(np.sort(np.unique(key, return_index=True)[1]))
 
 
 def _deskewed(cloud: Cloud, twist: Twist | None) -> np.ndarray:

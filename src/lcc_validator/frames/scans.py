@@ -1,4 +1,4 @@
-"""What the scans around a frame add to it: the LiDAR's motion and, while a Livox stands, more points."""
+"""What the scans around a frame add to it: the LiDAR's motion and, where one scan is sparse, more points."""
 
 from __future__ import annotations
 
@@ -7,12 +7,15 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Sequence
 
+import cv2
 import numpy as np
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import merged
-from lcc_validator.frames.motion import STANDING
+from lcc_validator.frames.maps import local_map
+from lcc_validator.frames.motion import STANDING, Twist
 from lcc_validator.frames.pairing import Message
+from lcc_validator.frames.planes import sampled, usual_range_m
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.frames.scan_matching import can_match, stood_still, twist_at
 
@@ -21,7 +24,16 @@ _COLUMN_RAD, _ROW_RAD = math.radians(1.0), math.radians(0.25)
 _MIN_SHARE_NEW = 0.25  # Of the cells that a scan covers. A spinning LiDAR's next scan adds next to none.
 _DENSE_POINTS = 300_000  # A scan of more has been merged already.
 
-# Merging.
+_SPARSE_ROWS = 2.5  # Between rings: 0.6 deg. LiDARs of 16 and 32 beams have more, and most of 40 or 64 have less.
+
+# Maps.
+_FEW_POINTS = 2_000  # Enough for the usual range. A scan without a tenth of them has nothing to lay others onto.
+_MAP_SWEEPS, _MAP_PATTERNS = 6, 18  # Scans beside the frame's own: of a spinning LiDAR, and of a non-repeating one.
+_STEPS_PER_RANGE = 12  # Between sweeps that are merged, the rig should cover the usual range in so many steps.
+_LEAST_STEP_SHARE = 0.2  # Of such a step. With less, the rings fall where they fell before.
+_LONGEST_STEP_S = 0.5  # Over more, the motion does not foretell a pose well enough to find it.
+
+# Merging while standing.
 _MAX_SCANS, _MAX_POINTS = 60, 1_200_000  # Six seconds of a Livox, by when its view is filled.
 _SCANS_PER_MATCH = 5  # Matching every scan, to see that the rig still stands, would take longer than all the rest.
 
@@ -43,6 +55,12 @@ class Scans:
         pairs = ((self.cloud(fresh[at - 1]), self.cloud(fresh[at])) for at in places)
         return all(first is not None and second is not None and fills_in(first, second) for first, second in pairs)
 
+    @cached_property
+    def sparse(self) -> bool:
+        """Whether merging scans pays."""
+        cloud = self.cloud(len(self.clouds) // 2) or self.cloud(0)
+        return len(self.clouds) > 1 and cloud is not None and (has_few_rings(cloud) or self.non_repeating)
+
     def completed(self, frame: Frame, index: int) -> Frame:
         """The frame whose cloud is the one at this index, with its twist and with any scans that may be merged."""
         twist = frame.twist or twist_at(frame.cloud, self.neighbours(index))
@@ -50,7 +68,9 @@ class Scans:
 
     def filled_in(self, frame: Frame, index: int) -> Frame:
         """The same for a frame whose twist has been looked for already."""
-        if not self.non_repeating or (frame.twist is not None and not frame.twist.standing):
+        if frame.twist is not None and not frame.twist.standing:
+            return replace(frame, local_map=self._map(index, frame.cloud, frame.twist)) if self.sparse else frame
+        if not self.non_repeating:
             return frame
         scans = self._while_standing(index, frame.cloud)
         return replace(frame, cloud=merged(scans), twist=STANDING if len(scans) > 1 else frame.twist)
@@ -60,6 +80,32 @@ class Scans:
         beside = [other for other in (index - 1, index + 1) if 0 <= other < len(self.clouds)]
         close = [other for other in beside if can_match(self.clouds[other].stamp - self.clouds[index].stamp)]
         return [scan for scan in map(self.cloud, close) if scan is not None]
+
+    def _map(self, index: int, cloud: Cloud, twist: Twist) -> Cloud | None:
+        """Half of the scans from each side or, at an end of the recording and live, more from the other."""
+        sample, sweeps = sampled(cloud, _FEW_POINTS), not self.non_repeating
+        if len(sample) < _FEW_POINTS // 10 or not (sweeps or sample.time_s is not None):
+            return None
+        step_s = usual_range_m(sample) / _STEPS_PER_RANGE / max(math.hypot(*twist.linear_m_s), 1e-6) if sweeps else 0
+        if _LEAST_STEP_SHARE * step_s > _LONGEST_STEP_S:
+            return None
+        count = _MAP_SWEEPS if sweeps else _MAP_PATTERNS
+        before, after = (self._chain(index, way, min(step_s, _LONGEST_STEP_S), count) for way in (-1, 1))
+        sides = before[: max(count // 2, count - len(after))], after[: max(count // 2, count - len(before))]
+        scans = [[scan for scan in map(self.cloud, side) if scan is not None] for side in sides]
+        return local_map(cloud, twist, scans, sweeps=sweeps)
+
+    def _chain(self, index: int, way: int, step_s: float, count: int) -> list[int]:
+        """Scans on one side, about a step apart, up to a gap in the recording."""
+        chain = [index]
+        for other in range(index + way, len(self.clouds) if way > 0 else -1, way):
+            period_s, since_s = (
+                way * (self.clouds[other].stamp - self.clouds[at].stamp) for at in (other - way, chain[-1])
+            )
+            if len(chain) > count or period_s <= 0 or not can_match(period_s):
+                break
+            chain += [other] * bool(since_s + period_s / 2 >= step_s)
+        return chain[1:]
 
     def _while_standing(self, index: int, cloud: Cloud) -> list[Cloud]:
         """A scan, and those around it that were taken from the same pose."""
@@ -93,8 +139,18 @@ def fills_in(first: Cloud, second: Cloud) -> bool:
     """Whether these sparse scans would cover more when merged, as a Livox's do."""
     if len(first) > _DENSE_POINTS:
         return False
-    before, after = _covered(first), _covered(second)
+    # A laser that sits beside the LiDAR's origin seems to rise and fall a little with the range.
+    before, after = cv2.dilate(_covered(first).view(np.uint8), np.ones((3, 1), np.uint8)) > 0, _covered(second)
     return bool(np.count_nonzero(after & ~before) > _MIN_SHARE_NEW * np.count_nonzero(after))
+
+
+def has_few_rings(cloud: Cloud) -> bool:
+    """Whether wide gaps lie between the directions that it covers, from one up to the next."""
+    if len(cloud) > _DENSE_POINTS:
+        return False
+    column, row = np.nonzero(_covered(cloud).T)
+    gaps = np.diff(row)[np.diff(column) == 0]
+    return bool(len(gaps) and np.median(gaps) > _SPARSE_ROWS)
 
 
 def _covered(cloud: Cloud) -> np.ndarray:

@@ -6,6 +6,7 @@ import textwrap
 from typing import Any
 
 from lcc_validator.overlay.annotation import AMBER, GREEN, GREY, RED, Line
+from lcc_validator.report.result_file import within
 from lcc_validator.verdict.refinement import Refinement
 
 PREVIEW = Line("PREVIEW of the refined calibration", colour=AMBER)
@@ -15,7 +16,8 @@ _LINE_CHARACTERS = 44
 
 def reading(axis: dict[str, Any]) -> str:
     if axis["status"] == "unjudged":
-        return "unjudged"
+        progress = f", {axis['progress']:.0%} there" if axis.get("progress") is not None else ""
+        return (within(axis) or "unjudged") + progress
     scale, unit, digits = (100, "cm", 1) if axis["unit"] == "m" else (1, "deg", 2)
     return f"{scale * axis['error']:+.{digits}f} {unit}, {axis['status']}"
 

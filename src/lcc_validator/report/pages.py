@@ -18,7 +18,7 @@ from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.recording import Recording
 from lcc_validator.report import pictures, plots
-from lcc_validator.report.result_file import RESULT, Record, figure, gist
+from lcc_validator.report.result_file import RESULT, Record, figure, gist, within
 from lcc_validator.verdict.result import Result
 
 PAGE, CANDIDATE, CORRECTED = "index.html", "candidate.yaml", "corrected.yaml"
@@ -76,7 +76,7 @@ def environment() -> Any:
     script = (_TEMPLATES / "slider.js").read_text("utf-8")
     made.globals.update(script=script, script_hash=_base64(hashlib.sha256(script.encode()).digest()))
     made.filters.update(base64=_base64, jpeg=_jpeg, gist=_gist, worded=_worded)
-    made.filters.update(figure=_typeset, pixels=_pixels, moment=_moment)
+    made.filters.update(figure=_typeset, within=within, pixels=_pixels, moment=_moment)
     return made
 
 

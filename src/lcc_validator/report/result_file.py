@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 from pathlib import Path
 from typing import Any, Callable, Dict
 
@@ -64,6 +65,16 @@ def figure(value: float | None, unit: str, sign: str = "") -> str:
         return "-"
     # Adding zero turns the -0.0 of rounding into 0.0.
     return f"{round(value, 2) + 0.0:{sign}.2f} deg" if unit == "deg" else f"{round(100 * value, 1) + 0.0:{sign}.1f} cm"
+
+
+def within(axis: dict[str, Any]) -> str:
+    """An unjudged axis's bound in words, rounded up; empty if it has none."""
+    bound = axis.get("bound")
+    if bound is None:
+        return ""
+    return (
+        f"within {math.ceil(10 * bound) / 10:g} deg" if axis["unit"] == "deg" else f"within {math.ceil(100 * bound)} cm"
+    )
 
 
 def gist(record: Record, number: Callable[..., str] = figure, cause: Callable[[str], str] = str) -> str:

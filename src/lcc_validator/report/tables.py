@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 
 from lcc_validator.geometry.pose import AXES, UNITS
 from lcc_validator.io.outputs import Kind
-from lcc_validator.report.result_file import Record, figure, gist, judged_axes
+from lcc_validator.report.result_file import Record, figure, gist, judged_axes, within
 
 _FIGURES = ("error", "std", "tolerance")
 _NOT_PRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]")
@@ -86,7 +86,6 @@ def _details(record: Record) -> list[str]:
     for name in record.get("asked", ()):
         axis = record["axes"][name]
         error, tolerance = figure(axis["error"], axis["unit"], "+"), figure(axis["tolerance"], axis["unit"])
-        lines.append(
-            f"{name}: {axis['status']}: {f'{error}, tolerance {tolerance}' if name in judged else axis['reason']}"
-        )
+        doubt = "; ".join(filter(None, (within(axis), axis.get("reason"))))
+        lines.append(f"{name}: {axis['status']}: {f'{error}, tolerance {tolerance}' if name in judged else doubt}")
     return lines + [f"{finding['code']}: {finding['message']}" for finding in record.get("findings", ())]

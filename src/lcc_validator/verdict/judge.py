@@ -30,8 +30,7 @@ _NO_EDGES = (
 )
 _NO_AGREEMENT = (
     f"no extrinsic within {SEARCH_RANGE} lines the edges up clearly better than others do",
-    "Record more views with poles, corners and markings in good light. If these have them, the calibration is far off, "
-    "or the images and clouds do not belong together.",
+    "Record more places with poles, corners and markings in good light.",
 )
 _NO_CONTROL = "a known error on it did not show on held-out evidence"
 _ASSUMED_EXPOSURE = (
@@ -50,7 +49,7 @@ def judge(found: Estimate | None, calibration: Calibration, settings: Settings, 
 
     statistics = Statistics(found.objective, found.best)
     evidence = {**_counts(found, statistics.blocks), "fitted": _pinned(found, statistics)}
-    covariance = statistics.covariance(found.rivals, _clock_std_s(found, statistics, exact_clock))
+    covariance = statistics.covariance(found.rivals, clock_std_s(found, statistics, exact_clock))
     cap = CAP_FLOORS * floors(settings)
     failing = 2 * tolerance_of(np.sqrt(np.diag(covariance)), floors(settings))
     evidence["controls"] = dict(zip(AXES, statistics.controls(failing.clip(cap, 2 * cap)).tolist()))
@@ -67,14 +66,14 @@ def axes_of(result: Result, T_camera_lidar: np.ndarray, settings: Settings) -> d
     found = result.estimate
     assert found is not None and result.covariance is not None
     error, std = pose_error(T_camera_lidar, found.best.pose), np.sqrt(np.diag(result.covariance))
-    floor, shifts_px, axes = floors(settings), _shifts_px(found, result.calibration, error), {}
+    floor, moves_px, axes = floors(settings), shifts_px(found, result.calibration, error), {}
     for at, name in enumerate(AXES):
         doubt = "" if result.evidence["controls"][name] >= MIN_CONTROL else _NO_CONTROL
-        axes[name] = replace(rule(name, error[at], std[at], floor[at], doubt), shift_px=shifts_px[at])
+        axes[name] = replace(rule(name, error[at], std[at], floor[at], doubt), shift_px=moves_px[at])
     return axes
 
 
-def _clock_std_s(found: Estimate, statistics: Statistics, exact_clock: bool) -> float:
+def clock_std_s(found: Estimate, statistics: Statistics, exact_clock: bool) -> float:
     """How far the moment of the exposure may be from where it is taken to be, beyond the noise of a fit."""
     frames = found.objective.frames
     if CLOCK in found.sensors.free:
@@ -114,7 +113,7 @@ def _counts(found: Estimate, blocks: Blocks) -> dict[str, Any]:
     }
 
 
-def _shifts_px(found: Estimate, calibration: Calibration, error: np.ndarray) -> list[float]:
+def shifts_px(found: Estimate, calibration: Calibration, error: np.ndarray) -> list[float]:
     """The median shift of the samples, in pixels of the full image, under each axis's error alone."""
     few, best, shifts = found.objective.searchable.thinned(_SHIFT_SAMPLES), found.best, []
     for alone in np.diag(error):

@@ -55,6 +55,10 @@ class Axis:
     """Why it is unjudged."""
     advice: str = ""
     """What to record instead."""
+    bound: float | None = None
+    """If it is unjudged: the largest error that the data leave possible. This is as binding as a pass."""
+    progress: float | None = None
+    """If it is unjudged: about what share, from 0 to 1, these data are of those that it needs."""
 
     def at_worst_warning(self) -> Axis:
         return replace(self, status="warn") if self.status == "fail" else self

@@ -48,7 +48,7 @@ def rule(name: str, error: float, std: float, floor: float, doubt: str = "") -> 
 
 
 def unjudged(name: str, axis: Axis, reason: str) -> Axis:
-    return replace(axis, status="unjudged", reason=reason, advice=_ADVICE[name])
+    return replace(axis, status="unjudged", bound=None, reason=reason, advice=_ADVICE[name])
 
 
 def none_judged(reason: str, advice: str) -> dict[str, Axis]:

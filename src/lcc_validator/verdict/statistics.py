@@ -20,6 +20,7 @@ _FOLDS = 4  # Each fit then still has three quarters of the data.
 _PLAUSIBLE_STDS = 2.0  # How far from their priors the other unknowns may go to make up for a pose.
 
 # The curvature is noisy.
+_FLAT_SHARE, _SECANT_PX = 0.5, 1.0  # Below this share of the usual curvature, the score is read so far to each side.
 _FLATTEST = 1e-4  # Share of the greatest curvature that any direction is credited with.
 _LEAST_LEFT = 0.3  # Share of it that leaving some blocks out is taken to leave.
 
@@ -41,7 +42,7 @@ class Statistics:
         self._linearised, self._prior = linearised, linearised.prior
         gradients, self._curvatures = linearised.by_block(self.blocks.block)
         self._gradients = gradients - gradients.mean(0)
-        self._inverse_hessian = _floored_inverse(self._curvatures.sum(0) + self._prior, linearised.metric()[0])
+        self._inverse_hessian = self._steadied_inverse(self._curvatures.sum(0) + self._prior)
 
     def covariance(self, rivals: Sequence[Rival] = (), clock_std_s: float = 0.0) -> np.ndarray:
         """Of the six axes: the spread when each block is left out in turn, and all that this cannot see."""
@@ -83,6 +84,19 @@ class Statistics:
         step = columns @ np.linalg.solve(columns[at], error[at])
         most = np.maximum(np.abs(fitted), _PLAUSIBLE_STDS)
         return np.append(step[:6], (fitted + step[6:]).clip(-most, most) - fitted)
+
+    def _steadied_inverse(self, curvature: np.ndarray) -> np.ndarray:
+        """The score is rough, so its top may happen to be flat. There the fall over a wider step counts."""
+        whiten = np.linalg.inv(np.linalg.cholesky(self._linearised.metric()[0]))
+        bends, axes = np.linalg.eigh(whiten @ curvature @ whiten.T)
+        basis = axes.T @ whiten
+        flat = np.flatnonzero(bends < _FLAT_SHARE * np.median(bends))
+        top = self._linearised.scores(0 * basis[0]).sum(dtype=float) if len(flat) else 0.0
+        for at in flat:
+            step = _SECANT_PX * basis[at]
+            fall = sum(top - self._linearised.scores(sign * step).sum(dtype=float) for sign in (1, -1))
+            bends[at] = max(abs(bends[at]), (fall + step @ self._prior @ step) / _SECANT_PX**2)
+        return basis.T / np.maximum(np.abs(bends), _FLATTEST * bends.max() + 1e-6) @ basis
 
     def _held_out_scores(self, steps: np.ndarray) -> np.ndarray:
         """(K, N): each sample's score at K steps from the fit that was made without its block."""
@@ -155,10 +169,3 @@ class Statistics:
 def _sums(values: np.ndarray, group: np.ndarray) -> np.ndarray:
     """(M, groups) of values (M, N)."""
     return np.array([np.bincount(group, row) for row in values])
-
-
-def _floored_inverse(curvature: np.ndarray, metric: np.ndarray) -> np.ndarray:
-    whiten = np.linalg.inv(np.linalg.cholesky(metric))
-    bends, axes = np.linalg.eigh(whiten @ curvature @ whiten.T)
-    basis = axes.T @ whiten
-    return basis.T / np.maximum(np.abs(bends), _FLATTEST * bends.max() + 1e-6) @ basis

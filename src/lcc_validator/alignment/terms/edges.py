@@ -7,7 +7,7 @@ from typing import Sequence
 
 import numpy as np
 
-from lcc_validator.alignment.cloud_edges import SHADE, Edges
+from lcc_validator.alignment.cloud_edges import Edges
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import FULL_SCALE, LEVELS
 from lcc_validator.alignment.model import CLOCK, LENS, Hypotheses, Model
@@ -49,7 +49,7 @@ class EdgeTerm(Term):
         edges = Edges.joined([frame.edges for frame in frames])
         points = Points.of(frames, [(frame.edges.xyz, frame.edge_time_s) for frame in frames], near)
         du, dv = _crossing_in_image(replace(edges, xyz=points.at_exposure(near[:1])[0]), near)
-        vertical, signed = np.abs(dv) > np.abs(du), edges.kind == SHADE
+        vertical, signed = np.abs(dv) > np.abs(du), edges.signed
         sign = np.where(signed & (np.where(vertical, dv, du) < 0), -1, 1)
         # A view counts once, however long the rig stood before it.
         weight = (edges.weight * sign / frames.repeats[points.frame] / FULL_SCALE).astype(np.float32)
@@ -66,6 +66,11 @@ class EdgeTerm(Term):
     def kind(self) -> np.ndarray:
         """Paint against outlines."""
         return self.plane > 1
+
+    @property
+    def edge_kind(self) -> np.ndarray:
+        """See `Edges.kind`."""
+        return np.concatenate([frame.edges.kind for frame in self.points.frames])[self.edge]
 
     def linearised(self, model: Model, around: Hypotheses, level: int) -> Linearised:
         return _MapReader(self, level, *self.pixels_and_jacobians(model, around))
