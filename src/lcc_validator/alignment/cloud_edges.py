@@ -19,7 +19,7 @@ MIN_STEP_M, MIN_STEP_SHARE = 0.25, 0.04  # Absolute, and of the range: more than
 GRAZING_FACTOR = 3  # A surface seen at a grazing angle gains range quickly too, but on both sides of a point.
 _HALF_BEAM_RAD = math.radians(0.04)  # A beam that only grazes an object still returns, so objects look this much wider.
 _VOID_GAPS = 3.5  # So wide a gap is no dropped return but the sky.
-_EVEN_SHARE, _USUAL_GAPS = 0.2, 1.5  # Gaps are even if they differ by less, and usual up to so many medians.
+_USUAL_GAPS = 1.5  # A gap is usual up to so many medians.
 # By whether the surface behind is smooth, and on how many sides the outline goes on. Foliage is neither.
 _OUTLINE_WEIGHTS = np.array([[0, 0.25, 0.7], [0, 0.4, 1]], np.float32)
 
@@ -94,7 +94,7 @@ def depth_steps(scan: Scan) -> Edges:
         solid = behind.found & (np.abs(run_up_m) < least_m)
         expected_m = np.maximum(run_up_m, 0) * ahead.gap_rad / np.maximum(behind.gap_rad, 1e-6)
         step = (rise_m > least_m + GRAZING_FACTOR * expected_m) & (behind.found | (beside is scan.across))
-        void = _faces_void(ahead, behind) & solid & scan.inner if beside is scan.across else np.zeros_like(step)
+        void = _faces_void(scan, ahead, behind) & solid & scan.inner if beside is scan.across else np.zeros_like(step)
         outline = step | void
         at = np.flatnonzero(outline)
         rays = scan.xyz[:, at] / range_m[at]
@@ -110,10 +110,10 @@ def depth_steps(scan: Scan) -> Edges:
     return Edges.joined(parts)
 
 
-def _faces_void(ahead: Side, behind: Side) -> np.ndarray:
+def _faces_void(scan: Scan, ahead: Side, behind: Side) -> np.ndarray:
     """Where several returns in a row are missing. In an irregular pattern, such as a rosette, that means nothing."""
-    even = np.abs(ahead.gap_rad - behind.gap_rad) < _EVEN_SHARE * behind.gap_rad
-    if even.mean() < 0.5:
+    even = scan.evenly_spaced
+    if not scan.in_lines:
         return np.zeros_like(even)
     usual = behind.gap_rad < _USUAL_GAPS * np.median(behind.gap_rad[even][::8])
     return usual & (~ahead.found | (ahead.gap_rad > _VOID_GAPS * behind.gap_rad))

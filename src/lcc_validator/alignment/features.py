@@ -10,19 +10,18 @@ from typing import Any, Mapping
 import cv2
 import numpy as np
 
-from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES, SLOPE, CloudEdgeSource, Edges, depth_steps
+from lcc_validator.alignment.cloud_edges import CLOUD_EDGE_SOURCES, CloudEdgeSource, Edges
 from lcc_validator.alignment.edge_pixels import EdgePixels, edge_pixels
+from lcc_validator.alignment.frame_edges import frame_edges
 from lcc_validator.alignment.image_edges import ImageEdgeSource, edge_maps, gradients
-from lcc_validator.alignment.map_outlines import map_outlines, visible
-from lcc_validator.alignment.neighbours import Scan, make_scan
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Cloud, Frame
-from lcc_validator.frames.sweep import Sweep, azimuth_from, heading_rad, sweep_of
+from lcc_validator.frames.sweep import Sweep, heading_rad, sweep_of
 from lcc_validator.frames.views import Thumbnail
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.geometry.pose import inverted, lengths
+from lcc_validator.geometry.pose import lengths
 from lcc_validator.limits import SEARCH_RANGE
 
 # The image.
@@ -33,14 +32,7 @@ _MASK_MARGIN = np.ones((7, 7), np.uint8)  # Pixels. The border of what is masked
 
 # The cloud.
 _RANGE_M = (0.7, 1e4)  # Nearer returns are off the rig itself, and further ones are a driver's mark for none.
-_MIN_POINTS = 100  # Fewer have no neighbours.
-_MAX_EDGES = 20_000  # In a frame. Only foliage gives more.
-_WIDEST_GAP_RAD = math.radians(
-    0.6
-)  # An edge between rings that lie further apart is biased, and a map places it better.
 _MAX_SURFACE_POINTS = 40_000  # Enough to cover the view for the test of occlusion.
-_MAX_SPECKLE = 0.07  # Share of points. A scan that is seen from where it was taken has less.
-_CLEARER_SHARE = 0.6  # Of that speckle, which another viewpoint may leave to be taken for the better one.
 
 
 @dataclass(frozen=True)
@@ -97,12 +89,14 @@ def extract(frame: Frame, calibration: Calibration, how: Extraction | None = Non
     small = _reduced(camera, how)
     _check_sizes(frame, small, how.mask)
     image = _resized(frame.image, small)
-    cloud = thinned(_around_view(frame.cloud, camera, T_camera_lidar, how.view_margin_rad), how.max_points)
+
+    def near_view(cloud: Cloud) -> Cloud:
+        return thinned(_around_view(cloud, camera, T_camera_lidar, how.view_margin_rad), how.max_points)
+
+    cloud = near_view(frame.cloud)
     sweep, time_s = sweep_of(cloud, heading_rad(T_camera_lidar))
-    edges, edge_time_s = _cloud_edges(replace(cloud, time_s=time_s), T_camera_lidar, how.cloud_edges)
-    if frame.local_map is not None:
-        in_view = thinned(_around_view(frame.local_map, camera, T_camera_lidar, how.view_margin_rad), how.max_points)
-        edges, edge_time_s = _with_map_edges(edges, edge_time_s, in_view, sweep, T_camera_lidar, how.cloud_edges)
+    local_map = None if frame.local_map is None else near_view(frame.local_map)
+    edges, edge_time_s = frame_edges(replace(cloud, time_s=time_s), local_map, sweep, T_camera_lidar, how.cloud_edges)
     strengths = how.image_edges(image)
     maps = edge_maps(*strengths, _usable(how.mask, small))
     surface = thinned(Cloud(cloud.xyz), _MAX_SURFACE_POINTS).xyz
@@ -160,55 +154,3 @@ def _view_bounds(camera: Camera, margin_rad: float) -> tuple[float, float]:
     x, y, z = rays[np.isfinite(rays[:, 0])].T
     across, up = np.abs(np.arctan2(x, z)).max(initial=0), np.arcsin(np.abs(y).max(initial=0))
     return math.cos(min(across + margin_rad, math.pi)), math.sin(min(up + margin_rad, math.pi / 2))
-
-
-def _cloud_edges(
-    cloud: Cloud, T_camera_lidar: np.ndarray, sources: tuple[CloudEdgeSource, ...]
-) -> tuple[Edges, np.ndarray]:
-    if len(cloud) < _MIN_POINTS:
-        return Edges.joined([]), np.zeros(0, np.float32)
-    scan, viewpoint = _scan(cloud, T_camera_lidar)
-    edges = Edges.joined([source(scan) for source in sources])
-    if len(edges) > _MAX_EDGES:
-        edges = edges.select(np.sort(np.argsort(-edges.weight, kind="stable")[:_MAX_EDGES]))
-    assert scan.time_s is not None
-    return replace(edges, xyz=edges.xyz + viewpoint[:, None]), scan.time_s[edges.point]
-
-
-def _with_map_edges(
-    own: Edges,
-    time_s: np.ndarray,
-    local_map: Cloud,
-    sweep: Sweep,
-    T_camera_lidar: np.ndarray,
-    sources: tuple[CloudEdgeSource, ...],
-) -> tuple[Edges, np.ndarray]:
-    """A scan's own edges where it places them well, and the map's in place of the others."""
-    if len(local_map) < _MIN_POINTS:
-        return own, time_s
-    camera_at, heading = inverted(T_camera_lidar)[:3, 3].astype(np.float32), heading_rad(T_camera_lidar)
-    seen = visible(local_map, camera_at, heading)
-    parts = [map_outlines(seen, camera_at, heading)] if depth_steps in sources else []
-    if not sweep.s_per_rad:  # Rings differ in gain and range, so a map of them is all false paint and creases.
-        on_surfaces = tuple(source for source in sources if source is not depth_steps)
-        parts.append(
-            _cloud_edges(replace(seen, time_s=np.zeros(len(seen), np.float32)), T_camera_lidar, on_surfaces)[0]
-        )
-    mapped, placed = Edges.joined(parts), (own.gap_rad < _WIDEST_GAP_RAD) | (own.kind == SLOPE)
-    mapped_s = sweep.passing(heading) + sweep.s_per_rad * azimuth_from(mapped.xyz[0], mapped.xyz[1], heading)
-    return Edges.joined([own.select(placed), mapped]), np.append(time_s[placed], mapped_s.astype(np.float32))
-
-
-def _scan(cloud: Cloud, T_camera_lidar: np.ndarray) -> tuple[Scan, np.ndarray]:
-    """The scan as seen from the cloud's origin or, if that is clearly not where the sensor stands, from the camera.
-
-    Merged clouds come in the vehicle's frame, and from its origin near and far surfaces show through one another.
-    """
-    origin, heading = np.zeros(3, np.float32), heading_rad(T_camera_lidar)
-    scan = make_scan(cloud, origin, heading)
-    if scan.speckle > _MAX_SPECKLE:
-        camera_at = inverted(T_camera_lidar)[:3, 3].astype(np.float32)
-        from_camera = make_scan(cloud, camera_at, heading)
-        if from_camera.speckle < _CLEARER_SHARE * scan.speckle:
-            return from_camera, camera_at
-    return scan, origin

@@ -27,6 +27,8 @@ _BORDER_CELLS = 6  # Two spacings: so near the end of the field of view, a missi
 _REACH_RAD = math.radians(3.2)  # Beyond the widest gap between rings, which is 2 degrees on 16 beams.
 _STRIPS = (0, -1, 1, -2, 2)  # Rows or columns of cells beside a point's own: just under one spacing.
 _SIDESTEP_COST, _OTHER_RING_COST = 3, 6  # In cells: one spacing for each strip aside, two for another laser.
+_EVEN_SHARE = 0.2  # Two gaps are even if they differ by less.
+_LINED_SHARE = 0.4  # Of the points, evenly spaced. Real rings have 0.6 to 0.9, and other clouds about 0.2.
 _SPECKLE_SHARE = 0.04  # Of the range: what `cloud_edges` takes for a step in depth.
 
 
@@ -66,6 +68,17 @@ class Scan:
         """The share of points that stand clearly before or behind both of their neighbours in azimuth."""
         back, forth = (self.range_m[side.index] / self.range_m - 1 for side in self.along)
         return float(np.mean((np.minimum(back, forth) > _SPECKLE_SHARE) | (np.maximum(back, forth) < -_SPECKLE_SHARE)))
+
+    @cached_property
+    def evenly_spaced(self) -> np.ndarray:
+        """For each point, whether it lies midway between its neighbours in azimuth."""
+        back, forth = (side.gap_rad for side in self.along)
+        return np.abs(back - forth) < _EVEN_SHARE * np.minimum(back, forth)
+
+    @property
+    def in_lines(self) -> bool:
+        """Whether it has scan lines, unlike a rosette or a cloud that was merged."""
+        return bool(self.evenly_spaced.mean() >= _LINED_SHARE)
 
     def directions(self) -> Iterator[tuple[Side, Side, tuple[Side, Side]]]:
         """For each of the four directions: the side ahead, the side behind, and the two beside."""

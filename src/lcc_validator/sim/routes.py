@@ -9,7 +9,7 @@ import numpy as np
 from lcc_validator.sim.scenes import Scene
 from lcc_validator.sim.street import PITCH_M
 
-MOTIONS = ("standing", "straight", "turns", "stop_and_go", "varying")
+MOTIONS = ("standing", "straight", "turns", "stop_and_go", "varying", "hand_held")
 
 # Lengths are the street's; a smaller scene shrinks them, and so the speed.
 _SPEED_M_S = 8.0
@@ -21,16 +21,28 @@ _STOP_AND_GO = ((0, 2, 4, 7, 9, 12), (1, 1, 0, 0, 1, 1))  # seconds, and the sha
 _TOP_SPEED_M_S = 10.0  # of `varying`: town traffic
 _SURGE_S = 7.0  # from standing to top speed and back, which takes 4.5 m/s² at most: brisk, but a car can do it
 
+# Someone who carries the rig walks at this speed in any scene, and it sways about each axis at its own pace.
+_WALK_M_S = 1.0
+_SWAY = np.array([3.0, 4.0, 12.0, 0.02, 0.04, 0.03])  # Roll, pitch and yaw in degrees, then x, y and z in metres.
+_SWAY_HZ = np.array(
+    [0.7, 0.45, 0.23, 0.9, 0.85, 1.7]
+)  # It looks about slowly, rocks with each stride and bobs with each step.
+
 
 def poses(scene: Scene, motion: str, times_s: np.ndarray) -> np.ndarray:
     """T_world_lidar (N, 4, 4) at these times."""
-    return poses_along(scene, motion, travelled_m(motion, np.asarray(times_s, float)))
+    times_s = np.asarray(times_s, float)
+    if motion != "hand_held":
+        return poses_along(scene, motion, travelled_m(motion, times_s))
+    walked_m = travelled_m(motion, times_s) * PITCH_M / (scene.pitch_m or PITCH_M)
+    sway = _SWAY * np.sin(2 * np.pi * _SWAY_HZ * times_s[:, None])
+    return poses_along(scene, motion, walked_m) @ _small_moves(sway)
 
 
 def poses_along(scene: Scene, motion: str, along_m: np.ndarray, *, other_lane: bool = False) -> np.ndarray:
     """T_world_lidar (N, 4, 4) at these distances along the route, in the right-hand lane or the other."""
     lane_m = -_LANE_M if other_lane else _LANE_M
-    if motion in ("standing", "straight", "varying"):
+    if motion in ("standing", "straight", "varying", "hand_held"):
         x, y, yaw = along_m + 6, np.zeros_like(along_m), np.zeros_like(along_m)
     else:
         x, y, yaw = _staircase(along_m)
@@ -48,12 +60,22 @@ def travelled_m(motion: str, times_s: np.ndarray) -> np.ndarray:
         rate_rad_s = 2 * np.pi / _SURGE_S
         return _TOP_SPEED_M_S / 2 * (times_s - np.sin(rate_rad_s * times_s) / rate_rad_s)
     if motion != "stop_and_go":
-        return times_s * (0.0 if motion == "standing" else _SPEED_M_S)
+        return times_s * {"standing": 0.0, "hand_held": _WALK_M_S}.get(motion, _SPEED_M_S)
     period_s = _STOP_AND_GO[0][-1]
     knots_s = np.linspace(0, period_s, 2401)
     covered_m = _integral(np.interp(knots_s, *_STOP_AND_GO) * _SPEED_M_S, knots_s)
     laps, within_s = np.divmod(times_s, period_s)
     return laps * covered_m[-1] + np.interp(within_s, knots_s, covered_m)
+
+
+def _small_moves(moves: np.ndarray) -> np.ndarray:
+    """(N, 4, 4) of turns in degrees and shifts, (N, 6)."""
+    from scipy.spatial.transform import Rotation
+
+    result = np.tile(np.eye(4), (len(moves), 1, 1))
+    turns = Rotation.from_rotvec(np.radians(moves[:, :3]))
+    result[:, :3, :3], result[:, :3, 3] = np.stack([turns.apply(axis) for axis in np.eye(3)], -1), moves[:, 3:]
+    return result
 
 
 def _staircase(distance_m: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
