@@ -15,6 +15,7 @@ from lcc_validator.alignment.search import polished, search, search_once, with_s
 from lcc_validator.alignment.terms.base import Term
 from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.alignment.terms.stereo import StereoTerm
+from lcc_validator.alignment.terms.tracks import TrackTerm
 from lcc_validator.compute.backend import Backend
 from lcc_validator.frames.source import FrameSource, Progress, no_progress
 from lcc_validator.geometry.camera import Calibration
@@ -34,7 +35,7 @@ from lcc_validator.verdict.result import Candidate, Finding, Result
 from lcc_validator.verdict.rule import floors, none_judged
 from lcc_validator.verdict.shortfall import with_shortfall
 
-TERMS: tuple[type[Term], ...] = (EdgeTerm, StereoTerm)
+TERMS: tuple[type[Term], ...] = (EdgeTerm, StereoTerm, TrackTerm)
 """The kinds of evidence. Edges lead: the findings and the fine fit speak of them."""
 
 _MOST_PAIRINGS = 3  # In a brisk turn a long offset is read roughly, and each pairing brings it nearer.

@@ -22,6 +22,9 @@ _FORETOLD_DEG = 2.5  # A chance peak lies anywhere in the range, and hardly one 
 _RIVAL_SAMPLES = 40_000  # More would not change a statistic that counts cells.
 
 
+BEATEN = 3.0  # A rival that loses by less may be the truth.
+
+
 class Rival(NamedTuple):
     """Another peak of the score."""
 

@@ -12,7 +12,7 @@ from lcc_validator.alignment.cloud_edges import SLOPE, CloudEdgeSource, Edges, d
 from lcc_validator.alignment.map_outlines import map_outlines, visible
 from lcc_validator.alignment.neighbours import Scan, make_scan
 from lcc_validator.frames.records import Cloud
-from lcc_validator.frames.sweep import Sweep, azimuth_from, heading_rad
+from lcc_validator.frames.sweep import Sweep, heading_rad
 from lcc_validator.geometry.pose import inverted
 
 _MIN_POINTS = 100  # Fewer have no neighbours.
@@ -42,7 +42,7 @@ def frame_edges(
             on_surfaces = [source for source in sources if source is not depth_steps]
             parts.append(_edges(make_scan(seen, camera_at, heading), camera_at, on_surfaces))
         mapped = Edges.joined(parts)
-        mapped_s = sweep.passing(heading) + sweep.s_per_rad * azimuth_from(mapped.xyz[0], mapped.xyz[1], heading)
+        mapped_s = sweep.times_of(mapped.xyz)
     elif not scan.in_lines and depth_steps in sources:
         seen = visible(cloud, camera_at, heading)
         assert seen.time_s is not None
@@ -53,7 +53,7 @@ def frame_edges(
         return own, own_s
 
     placed = (own.gap_rad < widest_rad) | (own.kind == SLOPE)
-    return Edges.joined([own.select(placed), mapped]), np.append(own_s[placed], mapped_s.astype(np.float32))
+    return Edges.joined([own.select(placed), mapped]), np.append(own_s[placed], mapped_s)
 
 
 def _edges(scan: Scan, viewpoint: np.ndarray, sources: Sequence[CloudEdgeSource]) -> Edges:

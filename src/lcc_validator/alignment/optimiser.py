@@ -10,6 +10,7 @@ import numpy as np
 from lcc_validator.alignment.model import Hypotheses
 from lcc_validator.alignment.objective import LinearisedScore, Objective
 from lcc_validator.compute.threads import in_threads
+from lcc_validator.geometry.pose import pose_error
 
 
 class Effort(NamedTuple):
@@ -28,6 +29,7 @@ EXACT = Effort(12, 0.003)  # To the very top, so that the start leaves no trace.
 _FIRST_REACH_PX, _MOST_REACH_PX = 1.0, 1.5  # A peak of a map is about this wide.
 _GROWTH, _SHRINKAGE = 2, 3  # Of the reach, after a step that helped and one that did not.
 _LEAST_BEND = 0.7  # Of the slope over the reach. Where the score is flatter than this, the reach sets the step.
+_SAME_PEAK = np.repeat([0.1, 0.02], 3)  # Degrees and metres: about a pixel of the finest map.
 _BATCH_SAMPLES = 30_000  # Hypotheses times samples whose arrays still fit the cache.
 
 
@@ -65,3 +67,12 @@ def _step(
     least_bend = _LEAST_BEND * np.linalg.norm(slopes, axis=1, keepdims=True) / np.maximum(reach_px[:, None], 1e-9)
     along = slopes / np.maximum(np.hypot(np.maximum(bends, 0), least_bend), 1e-12)
     return (along[:, None] @ basis)[:, 0], np.linalg.norm(along, axis=1)
+
+
+def distinct(peaks: Hypotheses, level: int = 0) -> Hypotheses:
+    """Best first, without those that have reached the same peak as a better one."""
+    peaks, kept = peaks.best_first(), [0]
+    for index, pose in enumerate(peaks.poses):
+        if all((np.abs(pose_error(pose, peaks.poses[other])) > 2**level * _SAME_PEAK).any() for other in kept):
+            kept.append(index)
+    return peaks[kept]

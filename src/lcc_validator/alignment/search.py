@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lcc_validator.alignment.arbitration import arbitrated
 from lcc_validator.alignment.blocks import divide
 from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import LEVELS
 from lcc_validator.alignment.model import MOTION, SPEED_X, SPEED_Y, USUAL_LENS_FLAWS, Hypotheses
 from lcc_validator.alignment.objective import LinearisedScore, Objective
-from lcc_validator.alignment.optimiser import BRIEF, CLOSE, EXACT, GLANCING, ROUGH, optimise
+from lcc_validator.alignment.optimiser import BRIEF, CLOSE, EXACT, GLANCING, ROUGH, distinct, optimise
 from lcc_validator.geometry.pose import angle_and_distance, perturbed, pose_error
 from lcc_validator.limits import SEARCH_RANGE
 
@@ -37,7 +38,6 @@ _GRID_SAMPLES = 4_000  # The coarsest maps have few pixels, so more tell no more
 _FUNNEL = _Stage(3, 32, 4_000), _Stage(2, 20, 6_000), _Stage(1, 8, 10_000)
 _COARSE_FUNNEL = _Stage(3, 4, 4_000), _Stage(2, 2, 4_000), _Stage(1, 1, 4_000)
 _FINALISTS, _FINALIST_SAMPLES, _FINAL_SAMPLES = 5, 20_000, 100_000
-_SAME_PEAK = np.repeat([0.1, 0.02], 3)  # Degrees and metres: about a pixel of the finest map.
 _RESTART_M = (0.15, 0.35)  # The grid tries no shifts, so the best peak is also approached from these.
 
 MIN_SAMPLES = 50  # Fewer cannot fill the blocks of the statistics.
@@ -62,6 +62,7 @@ def search(frames: FeatureSet, start: Hypotheses) -> Estimate | None:
     """
     for _ in range(_MOST_SEARCHES):
         found = search_once(frames, start, wide=True)
+        found = found and arbitrated(found, start)
         if found is None or not found.stands_out:
             return found
         if SEARCH_RANGE.covers(*angle_and_distance(pose_error(found.peaks.pose, start.pose))):
@@ -81,8 +82,8 @@ def search_once(frames: FeatureSet, start: Hypotheses, *, wide: bool) -> Estimat
     peaks = _grid_peaks(objective, start, _GRID_REACH_DEG) if wide else start
     for stage in _FUNNEL:
         peaks = optimise(held.thinned(stage.samples), stage.level, peaks[: stage.hypotheses], ROUGH)
-        peaks = _distinct(peaks, stage.level)
-    peaks = _distinct(Hypotheses.joined([peaks, near_start]))
+        peaks = distinct(peaks, stage.level)
+    peaks = distinct(Hypotheses.joined([peaks, near_start]))
 
     best = start.with_poses(peaks.poses[:1])
     objective = Objective.for_search(frames, best) if wide else objective
@@ -106,7 +107,8 @@ def with_sensors_free(found: Estimate, sensors: Sensors) -> Estimate:
 def polished(found: Estimate) -> Estimate:
     """With the terms that hold only near the truth, and any lens's flaws. Neither bears on whether it stands out."""
     frames, fitted = found.objective.frames, {unknown.name for unknown in found.objective.model.unknowns}
-    prepared = (kind.prepare(frames, found.best) for kind in frames.kinds if not kind.searchable)
+    kinds = (kind for kind in frames.kinds if not (kind.searchable or kind.arbitrates))
+    prepared = (kind.prepare(frames, found.best) for kind in kinds)
     objective = found.objective.adding(term for term in prepared if term is not None)
     objective = objective.freeing((flaw for flaw in USUAL_LENS_FLAWS if flaw.name not in fitted), found.best)
     return replace(found, objective=objective, peaks=_with_best_optimised(objective, found.peaks))
@@ -172,15 +174,15 @@ def _restarts(objective: Objective, best: Hypotheses) -> Hypotheses:
     turns = -np.linalg.solve(metric[:3, :3], metric[:3, 3:6] @ shifts.T).T
     starts = best.with_poses(np.array([perturbed(best.pose, step) for step in np.hstack([turns, shifts])]))
     peaks = optimise(objective.thinned(_FUNNEL[1].samples), 1, starts, CLOSE)
-    return _distinct(peaks, 1)[: _FINALISTS - 1]
+    return distinct(peaks, 1)[: _FINALISTS - 1]
 
 
 def _finished(objective: Objective, finalists: Hypotheses, start: np.ndarray) -> Estimate:
     def optimised(level: int, peaks: Hypotheses) -> Hypotheses:
         few = objective.held_near(start).thinned(_FINALIST_SAMPLES)
-        return _distinct(optimise(few, level, peaks, BRIEF if level else ROUGH))
+        return distinct(optimise(few, level, peaks, BRIEF if level else ROUGH))
 
-    peaks = optimised(1, _distinct(finalists))
+    peaks = optimised(1, distinct(finalists))
     facing = np.abs(peaks.pose[2, :2])
     across, along = (SPEED_X, SPEED_Y) if facing[1] > facing[0] else (SPEED_Y, SPEED_X)
     travels = objective.frames.unmeasured >= _MANY_FRAMES and abs(peaks.value(along)) > _CLEAR_TRAVEL_M_S
@@ -193,12 +195,3 @@ def _finished(objective: Objective, finalists: Hypotheses, start: np.ndarray) ->
     objective = objective.adding([])
     peaks = Hypotheses.joined([optimise(objective, 0, peaks[:1], CLOSE), objective.model.completed(peaks[1:])])
     return Estimate.tested(objective, _with_best_optimised(objective, peaks))
-
-
-def _distinct(peaks: Hypotheses, level: int = 0) -> Hypotheses:
-    """Best first, without those that have reached the same peak as a better one."""
-    peaks, kept = peaks.best_first(), [0]
-    for index, pose in enumerate(peaks.poses):
-        if all((np.abs(pose_error(pose, peaks.poses[other])) > 2**level * _SAME_PEAK).any() for other in kept):
-            kept.append(index)
-    return peaks[kept]

@@ -21,6 +21,7 @@ from lcc_validator.geometry.pose import inverted, lengths, transformed
 
 # Laying scans onto one another.
 _PLANE_POINTS, _POSE_POINTS = 8_000, 1_500  # Of each scan. Twice as many read real drives no better.
+_MAP_PLANE_POINTS = 50_000  # As many of a whole map.
 _FROM_MOTION_M = (0.3, 0.2, 0.15, 0.1, 0.06)  # How far from its plane a point counts: first by what the motion misses,
 _FROM_NEAR_M = (0.1, 0.06, 0.04)  # and in the end by the range noise.
 _ROUNDS = 3  # The planes are found anew so many times as the map grows. One sparse scan has few.
@@ -82,6 +83,15 @@ def local_map(cloud: Cloud, twist: Twist, sides: Sequence[Sequence[Cloud]], *, s
     own, *others = (_moved(each, inverted(middle.pose) @ each.pose, sweeps) for each in scans)
     added = merged(others)
     return merged([own, added.select(np.flatnonzero(~_seen_through(added, own)))])
+
+
+def twist_to(scan: Cloud, middle: Cloud, local_map: Cloud, near: Twist) -> Twist | None:
+    """The twist that leads from the middle scan of a map of sweeps to another, more exactly than two scans show it."""
+    surfaces, interval_s = sampled(local_map, _MAP_PLANE_POINTS), scan.stamp - middle.stamp
+    planes = Planes(surfaces.xyz.T.astype(float), voxel_for(surfaces))
+    points = spread(sampled(scan, _PLANE_POINTS), planes.voxel_m / 2).xyz.T.astype(float)
+    pose = planes.align(points, near.travel(interval_s))
+    return twist_of(pose, interval_s) if planes.share_matched(points, pose) >= _MIN_SHARE_MATCHED else None
 
 
 def _planes(scans: Sequence[_Placed], voxel_m: float) -> Planes:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Tuple
+from typing import NamedTuple, Tuple
 
 import numpy as np
 
@@ -57,6 +57,15 @@ class Cloud:
             return self.select(np.flatnonzero((squared > 0) & (squared < np.inf)))
 
 
+class Following(NamedTuple):
+    """The image and the cloud that came next after a frame's."""
+
+    image: np.ndarray
+    cloud: Cloud
+    interval_s: float
+    """Between the exposures."""
+
+
 @dataclass(frozen=True, eq=False)
 class Frame:
     """An image and the cloud that belongs to it."""
@@ -76,6 +85,7 @@ class Frame:
     """How much later this cloud is than the one that the stamps pair with the image."""
     local_map: Cloud | None = None
     """A sparse cloud together with the scans around it; see `maps.local_map`."""
+    following: Following | None = None
 
     @property
     def size(self) -> tuple[int, int]:

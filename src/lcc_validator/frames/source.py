@@ -17,8 +17,9 @@ from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.motion import Trajectory, Twist
 from lcc_validator.frames.odometry import Odometry
 from lcc_validator.frames.pairing import Message, Pair
-from lcc_validator.frames.records import Cloud, Frame, StereoRig
+from lcc_validator.frames.records import Cloud, Following, Frame, StereoRig
 from lcc_validator.frames.repeats import CAMERA, LIDAR, Freeze, RepeatCounter, Versions, freezes_in, same_values
+from lcc_validator.frames.scan_matching import can_match
 from lcc_validator.frames.scans import Scans
 from lcc_validator.frames.views import Thumbnail, informative
 
@@ -29,6 +30,7 @@ Progress = Callable[[Iterator[T], int], Iterable[T]]
 # Picking frames.
 _LOOKED_AT_PER_FRAME = 2  # Enough to choose from, at the price of decoding each image.
 _PER_VIEW, _PER_MERGED_VIEW = 12, 3  # More frames of one view only average noise, and a merged scan has done that.
+_TRACKED_FRAMES = 12  # Corners that are followed from so many images tell the peaks of the edges apart.
 _STEREO_FRAMES = 16  # From about here on, stereo's error is the rig's bias and not noise.
 
 _PAIRED_ANEW_FROM_PERIODS = 0.75  # A lesser offset is bridged by the motion, as well as by reading all frames again.
@@ -130,6 +132,7 @@ class PairSource(FrameSource):
         scans, stereo = self._odometry.scans, self.stereo()
         pairs = self._informative(most, scans.non_repeating)
         stereo_pairs = evenly_spaced([pair for pair in pairs if stereo and pair.right_image], _STEREO_FRAMES)
+        followed = self._with_next(pairs) if scans.sparse and not scans.non_repeating else {}
         twists = self._odometry.twists([pair.cloud_index for pair in pairs if pair.twist is None])
 
         def read(pair: StoredPair) -> T | None:
@@ -140,7 +143,10 @@ class PairSource(FrameSource):
                 frame = replace(frame, right_image=self._unless_damaged(pair, pair.right_image), stereo=stereo)
             frame = replace(frame, twist=frame.twist or twists[pair.cloud_index])
             with blaming(f"{self.label}frame {pair.name}"):
-                return reduce(scans.filled_in(frame, pair.cloud_index))
+                frame = scans.filled_in(frame, pair.cloud_index)
+                if pair in followed and frame.local_map is not None:
+                    frame = replace(frame, following=self._following(frame, followed[pair]))
+                return reduce(frame)
 
         all_damaged = bool(self.pairs)
         for result in progress(in_threads(read, pairs), len(pairs)):
@@ -193,6 +199,19 @@ class PairSource(FrameSource):
         """Count a frame that is left out."""
         with self._skip_lock:
             self.skipped[cause if cause in self.skipped or len(self.skipped) < _MAX_CAUSES else "other causes"] += 1
+
+    def _with_next(self, pairs: list[StoredPair]) -> dict[StoredPair, StoredPair]:
+        """A few of these pairs, each with the one after it."""
+        after = {one: other for one, other in zip(self.pairs, self.pairs[1:]) if not other.repeats}
+        return {pair: after[pair] for pair in evenly_spaced([pair for pair in pairs if pair in after], _TRACKED_FRAMES)}
+
+    def _following(self, frame: Frame, pair: StoredPair) -> Following | None:
+        cloud_s = pair.clouds[0].stamp - frame.cloud.stamp
+        following = self.frame(replace(pair, clouds=pair.clouds[:1])) if cloud_s > 0 and can_match(cloud_s) else None
+        if following is None or following.size != frame.size:
+            return None
+        interval_s = cloud_s if following.stamp is None or frame.stamp is None else following.stamp - frame.stamp
+        return Following(following.image, following.cloud, interval_s)
 
     def _informative(self, most: int, merging: bool) -> list[StoredPair]:
         def thumbnail(pair: StoredPair) -> Thumbnail | None:

@@ -34,6 +34,10 @@ class Sweep:
         """When the sweep passed a heading near its own."""
         return self.passing_s + self.s_per_rad * math.remainder(heading_rad - self.heading_rad, 2 * math.pi)
 
+    def times_of(self, xyz: np.ndarray) -> np.ndarray:
+        """When it passed points (3, N) near its heading, such as those of a map."""
+        return (self.passing_s + self.s_per_rad * azimuth_from(xyz[0], xyz[1], self.heading_rad)).astype(np.float32)
+
 
 def sweep_of(cloud: Cloud, heading_rad: float) -> tuple[Sweep, np.ndarray]:
     """A scan's timing, and a time for each of its points, which must all be real returns."""

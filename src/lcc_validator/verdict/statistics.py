@@ -9,7 +9,7 @@ from typing import Sequence
 import numpy as np
 
 from lcc_validator.alignment.blocks import divide, equal_parts
-from lcc_validator.alignment.estimate import Rival
+from lcc_validator.alignment.estimate import BEATEN, Rival
 from lcc_validator.alignment.model import CENTRE, CLOCK, Hypotheses, Model, Unknown
 from lcc_validator.alignment.objective import LinearisedScore, Objective
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, lengths, pose_error
@@ -25,7 +25,6 @@ _FLATTEST = 1e-4  # Share of the greatest curvature that any direction is credit
 _LEAST_LEFT = 0.3  # Share of it that leaving some blocks out is taken to leave.
 
 # What the jackknife cannot see.
-_BEATEN = 3.0  # Standard deviations. A rival that loses by less may be the truth.
 _SHARED_PX, _SHARED_M = 0.25, 0.003  # All samples share the error of where in a pixel, or a beam, they lie.
 _NEAR_QUANTILE = 0.1  # Of the ranges. At this one, that error is read as a shift.
 _DEPTHS, _PLACES_ACROSS = 3, 8  # As many places as there are blocks.
@@ -47,7 +46,7 @@ class Statistics:
     def covariance(self, rivals: Sequence[Rival] = (), clock_std_s: float = 0.0) -> np.ndarray:
         """Of the six axes: the spread when each block is left out in turn, and all that this cannot see."""
         noise = self.noise[:6, :6]
-        unbeaten = [rival.offset / max(rival.deficit, _BEATEN / 2) for rival in rivals if rival.deficit < _BEATEN]
+        unbeaten = [rival.offset / max(rival.deficit, BEATEN / 2) for rival in rivals if rival.deficit < BEATEN]
         rivalry = sum(np.outer(offset, offset) for offset in unbeaten) / max(len(unbeaten), 1) ** 0.5
         unseen = self._shared_error() ** 2 + self._unsteadiness() ** 2 + self._bias(np.diag(noise))
         return noise + rivalry + self._of_held_unknowns(clock_std_s) + np.diag(unseen)

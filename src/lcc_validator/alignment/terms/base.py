@@ -66,6 +66,8 @@ class Term(ABC):
 
     searchable: ClassVar[bool] = False
     """Whether it scores zero by chance and holds far from the truth. If not, it joins once the peak is found."""
+    arbitrates: ClassVar[bool] = False
+    """Whether it never joins the score, and only chooses among peaks that the searchable terms cannot tell apart."""
     unknowns: ClassVar[tuple[Unknown, ...]] = ()
     """Those that it adds to the model."""
 
