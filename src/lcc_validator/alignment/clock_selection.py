@@ -139,7 +139,10 @@ def likeliest_offset(found: Estimate, given: np.ndarray, tolerance: np.ndarray) 
         excess = np.abs(left(offset_s))
         return int(np.sum(excess > limits) + np.sum((excess * tolerance)[3:] > _GROSS_M))
 
-    best_s = min(offsets_s, key=faults)
+    def plausible(offset_s: float) -> bool:
+        return bool(((np.abs(left(offset_s)) - np.abs(error)) * tolerance)[3:].max() < _GROSS_M)
+
+    best_s = min(filter(plausible, offsets_s), key=faults)
     return float(best_s), explained(best_s)
 
 

@@ -52,7 +52,8 @@ def frame_edges(
     else:
         return own, own_s
 
-    placed = (own.gap_rad < widest_rad) | (own.kind == SLOPE)
+    # Slopes make up for a lack of outlines. Beside those of a map they only add noise.
+    placed = (own.gap_rad < widest_rad) & (own.kind != SLOPE)
     return Edges.joined([own.select(placed), mapped]), np.append(own_s[placed], mapped_s)
 
 

@@ -108,6 +108,10 @@ def _confirmed(whole: Estimate, other: Hypotheses, calibration: Calibration, set
     before, after = (search_once(frames.part(stretch), start, wide=False) for stretch, start in stretches)
     if before is None or after is None or not _differ(before, after, calibration, settings):
         return None
+    # A mount that moved lines up as well as before at its new pose. In thickening fog no pose does.
+    usual, now = (_agreement(own.objective, own.best).mean() for own in (before, after))
+    if now < LOST_SHARE * usual:
+        return Change(stretches[1][0].start, whole, None)
     return Change(stretches[1][0].start, before, with_sensors_free(after, whole.sensors))
 
 
