@@ -28,6 +28,7 @@ _SPARSE_ROWS = 2.5  # Between rings: 0.6 deg. LiDARs of 16 and 32 beams have mor
 
 # Maps.
 _FEW_POINTS = 2_000  # Enough for the usual range. A scan without a tenth of them has nothing to lay others onto.
+_FEWEST_FOR_MAP = 4  # Scans. Fewer fill little of the gaps.
 _MAP_SWEEPS, _MAP_PATTERNS = 6, 18  # Scans beside the frame's own: of a spinning LiDAR, and of a non-repeating one.
 _STEPS_PER_RANGE = 12  # Between sweeps that are merged, the rig should cover the usual range in so many steps.
 _LEAST_STEP_SHARE = 0.2  # Of such a step. With less, the rings fall where they fell before.
@@ -58,8 +59,10 @@ class Scans:
     @cached_property
     def sparse(self) -> bool:
         """Whether merging scans pays."""
+        if len(self.clouds) < _FEWEST_FOR_MAP:
+            return False
         cloud = self.cloud(len(self.clouds) // 2) or self.cloud(0)
-        return len(self.clouds) > 1 and cloud is not None and (has_few_rings(cloud) or self.non_repeating)
+        return cloud is not None and (has_few_rings(cloud) or self.non_repeating)
 
     def completed(self, frame: Frame, index: int) -> Frame:
         """The frame whose cloud is the one at this index, with its twist and with any scans that may be merged."""

@@ -10,7 +10,7 @@ from lcc_validator.child_process import ChildDied, ChildProcess
 from lcc_validator.errors import InputError
 from lcc_validator.frames.pairing import Pair
 from lcc_validator.frames.records import Cloud
-from lcc_validator.frames.scans import fills_in
+from lcc_validator.frames.scans import fills_in, has_few_rings
 from lcc_validator.io.json_text import json_text
 from lcc_validator.live.host import Host, Inputs
 from lcc_validator.live.monitor import Monitor
@@ -69,7 +69,7 @@ class LiveMonitor:
         self._stamp = 0.0  # of the newest cloud
         self._leaps = 0  # gaps in the frames that were longer than the window
         self._fed_at: float | None = None
-        self._fills_in: bool | None = None
+        self._sparse: bool | None = None
         self._frozen: list[Finding] = []
         self._logged: tuple[Any, ...] = ()
         self._closed = False
@@ -188,7 +188,7 @@ class LiveMonitor:
         if subject != self._subject:
             if self._subject is None or subject.clock_jumps != self._subject.clock_jumps:
                 self._poses.clear()
-            self._subject, self._fills_in, self._fed_at = subject, None, None
+            self._subject, self._sparse, self._fed_at = subject, None, None
             self.motion_origin = _NO_FRAME_YET
             self._withdraw(view, subject)
             if not subject.enabled:
@@ -220,13 +220,14 @@ class LiveMonitor:
             time.sleep(_POLL_S)
 
     def _clouds_around(self, pair: Pair) -> tuple[list[Cloud], int]:
-        """The neighbours show the motion. A LiDAR that looks somewhere new in each scan brings all it has."""
+        """The neighbours show the motion. A LiDAR whose scans are sparse brings all it has, to be merged."""
         with self._inputs.lock:
             messages = self._inputs.pairer.clouds_around(pair.clouds[0])
         index = messages.index(pair.clouds[0])
-        if self._fills_in is None and index:
-            self._fills_in = fills_in(messages[index - 1].decode(), messages[index].decode())
-        first = 0 if self._fills_in else max(index - 1, 0)
+        if self._sparse is None and index:
+            before, cloud = messages[index - 1].decode(), messages[index].decode()
+            self._sparse = has_few_rings(cloud) or fills_in(before, cloud)
+        first = 0 if self._sparse else max(index - 1, 0)
         return [message.decode() for message in messages[first : index + 2]], index - first
 
     def _note_frozen(self, frozen: list[Finding]) -> None:

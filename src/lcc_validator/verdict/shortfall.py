@@ -55,15 +55,15 @@ def _without_a_peak(axis: Axis, found: Estimate, given: np.ndarray) -> Axis:
     reached = found.significance / (BEYOND_CHANCE if margin is None else MIN_SIGNIFICANCE)
     reached = reached if margin is None else min(reached, margin / MIN_PEAK_MARGIN)
     edges = _edge_count(found)
-    if turn_deg > _FAR_OFF_DEG and found.significance >= MIN_SIGNIFICANCE and (margin or 0) >= _TELLING_MARGIN:
-        reason = f"the best fit lies {turn_deg:.0f} deg from the calibration, but is not far enough ahead to be sure"
-        advice = "Record more places with poles, corners and markings, and suspect the calibration."
-    elif edges >= _PLENTY_OF_EDGES and found.significance < BEYOND_CHANCE and axis.bound is None:
+    if edges >= _PLENTY_OF_EDGES and found.significance < BEYOND_CHANCE and axis.bound is None:
         reason = f"there are plenty of edges, but no extrinsic within {SEARCH_RANGE} lines them up"
         advice = (
             "Check that the images and clouds belong together. If they do, the calibration is far off: try lcc refine."
         )
         return replace(axis, reason=reason, advice=advice, progress=0.0)
+    if turn_deg > _FAR_OFF_DEG and found.significance >= MIN_SIGNIFICANCE and (margin or 0) >= _TELLING_MARGIN:
+        reason = f"the best fit lies {turn_deg:.0f} deg from the calibration, but is not far enough ahead to be sure"
+        advice = "Record more places with poles, corners and markings, and suspect the calibration."
     elif found.significance >= MIN_SIGNIFICANCE and margin is not None:
         apart_deg = angle_and_distance(min(found.far_rivals, key=lambda rival: rival.deficit).offset)[0]
         reason = f"the scene looks alike from two poses {apart_deg:.0f} deg apart, as rows of pillars and hedges do"
