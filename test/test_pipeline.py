@@ -34,7 +34,7 @@ def live(frames, calibration):
     solver, clouds = Solver(), [frame.cloud for frame in frames]
     solver.reset(calibration, lcc.Settings(monitor_mode="on_request"), None)
     for index, frame in enumerate(frames):
-        solver.add(frame.image, frame.stamp, clouds[max(index - 1, 0) : index + 2], min(index, 1), float(index))
+        solver.add(frame.image, frame.stamp, clouds, index, float(index))
     return solver
 
 

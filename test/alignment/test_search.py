@@ -98,10 +98,10 @@ def test_edges_that_a_nearer_surface_hides_from_the_camera_are_left_out():
     board_and_wall = np.column_stack([np.ones_like(y), y, z]) * np.where(np.abs(y) < 0.2, 5, 10)[:, None]
     cloud = Cloud(board_and_wall.astype(np.float32), np.where(np.abs(y) > 0.3, 120, 30))
     features = features_of([replace(drive()[0][0], cloud=cloud)])
-    edges = EdgeTerm.prepare(features, at(features))
+    edges = EdgeTerm.prepare(features, at(features)).sharpest()
     camera_to_the_right = perturbed(T_BODY_OPTICAL.T, [0, 0, 0, 0, 2, 0])
 
-    hidden = features[0].edges.xyz[:, ~edges.unoccluded(at(features, camera_to_the_right))]
+    hidden = features[0].edges.xyz[:, edges.edge[~edges.unoccluded(at(features, camera_to_the_right))]]
 
     assert edges.unoccluded(at(features, T_BODY_OPTICAL.T)).all()
     assert hidden.shape[1] >= 45

@@ -55,7 +55,7 @@ def test_black_images_exit_4_and_say_what_to_record(tmp_path, capsys):
     write_folder(tmp_path / "dark", frames, RIG.calibration)
 
     assert run_check(tmp_path / "dark", tmp_path)[0] == 4
-    assert "Record more views" in " ".join(capsys.readouterr().out.split())
+    assert "Record more places" in " ".join(capsys.readouterr().out.split())
 
 
 @pytest.mark.parametrize(

@@ -67,7 +67,7 @@ def test_another_source_of_image_edges_is_used_at_both_sizes():
 
     frames, twists = drive(rig, 4)
     how = Extraction(image_edges=unsigned, cloud_edges=(depth_steps, creases))
-    refinement = refine_frames(frames, off_by([1, 1, 1, 0, 0, 0], rig.calibration), twists=twists, extraction=how)
+    refinement = refine_frames(frames, off_by([3, 3, 3, 0, 0, 0], rig.calibration), twists=twists, extraction=how)
 
     assert len(sizes) == 2 and max(sizes) == 1600
     assert_reads(pose_error(refinement.calibration.T_camera_lidar, TRUTH), NONE, deg=0.15, m=0.03)

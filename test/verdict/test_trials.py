@@ -49,16 +49,23 @@ def test_kitti_passes_and_a_known_error_is_read_back(shared_data, name):
     assert ("stereo" in reference.evidence) == (name == "kitti_drive")
 
 
-@pytest.mark.parametrize(
-    ("name", "true_peak"), [("luminar_merged", True), ("livox_courtyard", True), ("nuscenes_front", False)]
-)
-def test_data_too_thin_to_judge_say_so_whether_or_not_their_best_peak_is_the_true_one(shared_data, name, true_peak):
+@pytest.mark.parametrize("name", ["luminar_merged", "livox_courtyard"])
+def test_clouds_without_scan_lines_show_an_error_of_yaw(shared_data, name):
     reference = read_calibration(shared_data / name / "calibration.yaml")
 
     result = check(shared_data / name, off_by([0, 0, 3, 0, 0, 0], reference))
 
-    assert statuses(result) == ["unjudged"] * 6 and "lines the edges up" in result.axes["yaw"].reason
-    assert (np.linalg.norm(pose_error(result.estimate.best.pose, reference.T_camera_lidar)[:3]) < 1.5) == true_peak
+    assert "yaw" in result.alarms
+    assert np.linalg.norm(pose_error(result.estimate.best.pose, reference.T_camera_lidar)[:3]) < 0.8
+
+
+def test_data_too_thin_to_judge_say_so(shared_data):
+    reference = read_calibration(shared_data / "nuscenes_front" / "calibration.yaml")
+
+    result = check(shared_data / "nuscenes_front", off_by([0, 0, 3, 0, 0, 0], reference))
+
+    assert statuses(result) == ["unjudged"] * 6 and "too few" in result.axes["yaw"].reason
+    assert all(axis.bound is None for axis in result.axes.values())
 
 
 @pytest.mark.parametrize(("name", "least_judged"), [("pandar_highway", 3), ("ouster_fisheye", 2)])

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lcc_validator.alignment.cloud_edges import LINE, OUTLINE, SHADE, SLOPE, Edges
+from lcc_validator.alignment.cloud_edges import LINE, OUTLINE, SHADE, Edges
 from lcc_validator.alignment.image_edges import FULL_SCALE
 from lcc_validator.alignment.model import Hypotheses, Model
 from lcc_validator.alignment.terms.edges import EdgeTerm
@@ -61,8 +61,7 @@ def fine_fit(term: EdgeTerm, model: Model, start: Hypotheses, held: np.ndarray) 
     """
     if any(frame.edge_pixels is None for frame in term.points.frames):
         return None
-    on_lines = term.select(term.edge_kind != SLOPE)
-    edges = _Projected(on_lines.thinned(_MAX_EDGES), model, start)
+    edges = _Projected(term.sharpest().thinned(_MAX_EDGES), model, start)
     from_prior = np.append(model.from_prior(start)[0], np.zeros(len(_GROWING)))
     prior_weight = np.append(held * _HELD, np.ones(len(from_prior) - 6))
     matched = []

@@ -109,7 +109,9 @@ def polished(found: Estimate) -> Estimate:
     frames, fitted = found.objective.frames, {unknown.name for unknown in found.objective.model.unknowns}
     kinds = (kind for kind in frames.kinds if not (kind.searchable or kind.arbitrates))
     prepared = (kind.prepare(frames, found.best) for kind in kinds)
-    objective = found.objective.adding(term for term in prepared if term is not None)
+    sharp = replace(found.objective, terms=tuple(term.sharpest() for term in found.objective.terms))
+    objective = sharp if len(sharp) >= MIN_SAMPLES else found.objective
+    objective = objective.adding(term for term in prepared if term is not None)
     objective = objective.freeing((flaw for flaw in USUAL_LENS_FLAWS if flaw.name not in fitted), found.best)
     return replace(found, objective=objective, peaks=_with_best_optimised(objective, found.peaks))
 

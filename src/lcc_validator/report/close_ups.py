@@ -42,7 +42,7 @@ def close_ups(features: Features, calibrations: Sequence[Calibration], size: tup
     """For one calibration or two, the better one last, in an image of this size."""
     pose, two = calibrations[-1].T_camera_lidar, len(calibrations) > 1
     seen_from = Hypotheses.at(features.camera, pose)
-    edges = EdgeTerm.prepare(FeatureSet([features], 1), seen_from)
+    edges = EdgeTerm.prepare(FeatureSet([features], 1), seen_from).sharpest()
     edges = edges.select(edges.unoccluded(seen_from)) if edges else edges
     if not edges:
         return CloseUps(np.zeros((0, 3), np.float32), [])

@@ -11,9 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lcc_validator.alignment.cloud_edges import SLOPE
 from lcc_validator.alignment.estimate import BEYOND_CHANCE, MIN_PEAK_MARGIN, MIN_SIGNIFICANCE, Estimate
-from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.geometry.pose import angle_and_distance, pose_error
 from lcc_validator.limits import SEARCH_RANGE
 from lcc_validator.settings import Settings
@@ -33,7 +31,7 @@ _LEAST_PROGRESS, _MOST_PROGRESS = (
 def with_shortfall(result: Result, settings: Settings) -> Result:
     """With the progress of each unjudged axis, and its advice made particular."""
     found = result.estimate
-    if found is None:
+    if found is None or found.objective.frames.blank:
         return result
     axes = dict(result.axes)
     for (name, axis), floor in zip(result.axes.items(), floors(settings)):
@@ -54,7 +52,7 @@ def _without_a_peak(axis: Axis, found: Estimate, given: np.ndarray) -> Axis:
     margin, turn_deg = found.peak_margin, angle_and_distance(pose_error(given, found.best.pose))[0]
     reached = found.significance / (BEYOND_CHANCE if margin is None else MIN_SIGNIFICANCE)
     reached = reached if margin is None else min(reached, margin / MIN_PEAK_MARGIN)
-    edges = _edge_count(found)
+    edges = sum(len(term.sharpest()) for term in found.objective.terms)
     if edges >= _PLENTY_OF_EDGES and found.significance < BEYOND_CHANCE and axis.bound is None:
         reason = f"there are plenty of edges, but no extrinsic within {SEARCH_RANGE} lines them up"
         advice = (
@@ -84,7 +82,3 @@ def _needing_more(axis: Axis, reached: float, found: Estimate) -> Axis:
         more = f"{places} more place{'s' * (places > 1)}"
     amount = "At least" if progress == _LEAST_PROGRESS else "About"
     return replace(axis, progress=progress, advice=f"{axis.advice} {amount} {more} should do.")
-
-
-def _edge_count(found: Estimate) -> int:
-    return sum(int(np.sum(term.edge_kind != SLOPE)) for term in found.objective.terms if isinstance(term, EdgeTerm))

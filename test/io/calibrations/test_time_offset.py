@@ -43,7 +43,7 @@ def test_a_right_calibration_passes_with_its_files_offset_and_keeps_it(capsys):
     assert main(["check", *flags, "--report", "out"]) == 0
     assert "+0.1 s is added to image stamps" in capsys.readouterr().out
     assert main(["check", *flags, "--time-offset", "0.1"]) == 0, "it is not applied twice"
-    assert main(["check", *flags, "--time-offset", "0"]) == 1
+    assert main(["check", *flags, "--time-offset", "0"]) == 3, "at a steady speed the shift has two causes"
     assert "in place of the calibration's +0.1 s" in capsys.readouterr().out
 
     assert main(["refine", *flags, "--output", "new.yaml"]) == 0

@@ -105,6 +105,10 @@ class Term(ABC):
         at = np.flatnonzero(which) if which.dtype == bool else which
         return replace(self, **{field.name: getattr(self, field.name).take(at, -1) for field in fields(self)})
 
+    def sharpest(self: AnyTerm) -> AnyTerm:
+        """Without any samples that help to find the peak, but would only blur its top."""
+        return self
+
     def thinned(self: AnyTerm, count: int) -> AnyTerm:
         """At most this many samples, always the same ones, favouring those of high `priority`."""
         return self if len(self) <= count else self.select(np.sort(self._ranked[:count]))

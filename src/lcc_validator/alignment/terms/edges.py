@@ -7,7 +7,7 @@ from typing import Sequence
 
 import numpy as np
 
-from lcc_validator.alignment.cloud_edges import Edges
+from lcc_validator.alignment.cloud_edges import SLOPE, Edges
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import FULL_SCALE, LEVELS
 from lcc_validator.alignment.model import CLOCK, LENS, Hypotheses, Model
@@ -67,10 +67,8 @@ class EdgeTerm(Term):
         """Paint against outlines."""
         return self.plane > 1
 
-    @property
-    def edge_kind(self) -> np.ndarray:
-        """See `Edges.kind`."""
-        return np.concatenate([frame.edges.kind for frame in self.points.frames])[self.edge]
+    def sharpest(self) -> EdgeTerm:
+        return self.select(np.concatenate([frame.edges.kind for frame in self.points.frames])[self.edge] != SLOPE)
 
     def linearised(self, model: Model, around: Hypotheses, level: int) -> Linearised:
         return _MapReader(self, level, *self.pixels_and_jacobians(model, around))

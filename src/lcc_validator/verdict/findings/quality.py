@@ -71,7 +71,7 @@ def _scene_lacks(result: Result, frames: FeatureSet) -> Iterator[tuple[str, str]
     seen_from = Hypotheses.at(frames.camera, pose)
     edges = result.estimate and result.estimate.objective.terms[0]
     edges = edges if isinstance(edges, EdgeTerm) else EdgeTerm.prepare(frames, seen_from)
-    edges = edges.select(edges.points.pixels(seen_from)[2])
+    edges = edges.select(edges.points.pixels(seen_from)[2]).sharpest()
     # Weights already count a repeated view once.
     weight = np.abs(edges.weight) * FULL_SCALE
     if weight.sum() < _FEWEST_EDGES:
