@@ -47,12 +47,13 @@ def with_bounds(result: Result, settings: Settings, *, exact_clock: bool) -> Res
         floors(settings),
     )
     cap, clock_s = CAP_FLOORS * floor, clock_std_s(found, statistics, exact_clock)
-    # Where the peak is only confirmed, its far rivals have been dealt with by that.
-    rivals = [rival for rival in found.rivals if found.stands_out or not rival.is_far]
+    # That the best peak lies beside the calibration speaks against the far ones.
+    beside = _within(_BESIDE, error)
+    rivals = [rival for rival in found.rivals if not (beside and rival.is_far)]
     std, own_std = (np.sqrt(np.diag(statistics.covariance(some, clock_s))) for some in (rivals, ()))
     least = np.where(statistics.controls(cap) >= MIN_CONTROL, _LEAST_FLOORS * floor, cap)
     bound = np.abs(error) + np.maximum(TOLERANCE_STDS * std, least)
-    bounded = (bound < _WIDEST_BOUND) & (found.stands_out or _within(_BESIDE, error))
+    bounded = (bound < _WIDEST_BOUND) & (found.stands_out or beside)
     loses = (np.abs(error) > cap) & (TOLERANCE_STDS * own_std <= cap) & _clearly_loses(found, error)
 
     axes, flagged = dict(result.axes), []
