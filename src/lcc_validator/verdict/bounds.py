@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from lcc_validator.alignment.estimate import Estimate
+from lcc_validator.alignment.estimate import BEATEN, Estimate
 from lcc_validator.alignment.search import polished
 from lcc_validator.geometry.pose import AXES, angle_and_distance, pose_error
 from lcc_validator.limits import SEARCH_RANGE, Range
@@ -41,20 +41,17 @@ def with_bounds(result: Result, settings: Settings, *, exact_clock: bool) -> Res
             return result
         found = polished(found)
 
-    statistics, error, floor = (
-        Statistics(found.objective, found.best),
-        pose_error(given, found.best.pose),
-        floors(settings),
-    )
-    cap, clock_s = CAP_FLOORS * floor, clock_std_s(found, statistics, exact_clock)
-    # That the best peak lies beside the calibration speaks against the far ones.
-    beside = _within(_BESIDE, error)
-    rivals = [rival for rival in found.rivals if not (beside and rival.is_far)]
-    std, own_std = (np.sqrt(np.diag(statistics.covariance(some, clock_s))) for some in (rivals, ()))
-    least = np.where(statistics.controls(cap) >= MIN_CONTROL, _LEAST_FLOORS * floor, cap)
-    bound = np.abs(error) + np.maximum(TOLERANCE_STDS * std, least)
+    statistics, error = Statistics(found.objective, found.best), pose_error(given, found.best.pose)
+    std = np.sqrt(np.diag(statistics.covariance(clock_std_s=clock_std_s(found, statistics, exact_clock))))
+    floor, beside = floors(settings), _within(_BESIDE, error)
+    cap, reach = CAP_FLOORS * floor, np.maximum(TOLERANCE_STDS * std, _LEAST_FLOORS * floor)
+
+    # The truth may lie at any peak that is not beaten. That the best is beside the calibration speaks against far ones.
+    rivals = [rival for rival in found.rivals if rival.deficit < BEATEN and not (beside and rival.is_far)]
+    bound = np.max([np.abs(error - offset) for offset in (0 * error, *(rival.offset for rival in rivals))], 0) + reach
+    bound = np.maximum(bound, (np.abs(error) + cap) * (statistics.controls(cap) < MIN_CONTROL))
     bounded = (bound < _WIDEST_BOUND) & (found.stands_out or beside)
-    loses = (np.abs(error) > cap) & (TOLERANCE_STDS * own_std <= cap) & _clearly_loses(found, error)
+    loses = (np.abs(error) > cap) & (TOLERANCE_STDS * std <= cap) & _clearly_loses(found, error)
 
     axes, flagged = dict(result.axes), []
     for at, (name, axis) in enumerate(result.axes.items()):
