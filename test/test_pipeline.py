@@ -38,6 +38,7 @@ def live(frames, calibration):
     return solver
 
 
+@pytest.mark.slow
 def test_a_bag_a_list_and_the_live_window_give_one_result(bag_and_frames):
     bag, frames = bag_and_frames
 

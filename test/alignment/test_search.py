@@ -28,6 +28,7 @@ def estimated(frames, calibration, twists, how=None):
 
 
 @pytest.mark.parametrize("error", [[10, 0, 0, 0, 0.3, 0], [0, -10, 0, 0, 0, 0.3], [-5, 6, 6, -0.2, -0.2, 0.1]])
+@pytest.mark.slow
 def test_the_estimate_does_not_depend_on_the_start(error):
     frames, twists = drive()
 
@@ -50,6 +51,7 @@ def test_tracking_follows_a_bump_on_features_that_were_pickled():
     [[180, 0, 0, 0, 0, 0], [0, 0, 180, 0, 0, 0], [0, 0, 0, 1.5, 0, 1.8]],
     ids=["upside down", "turned", "base"],
 )
+@pytest.mark.slow
 def test_the_frame_of_the_cloud_does_not_matter(mounting):
     rig = replace(RIG, motion="standing")
     frame, T_new_lidar = rig.frame(), from_vector(mounting)

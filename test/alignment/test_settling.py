@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pytest
 
 from lcc_validator.alignment import search as searching
 from lcc_validator.alignment.search import search_once
@@ -24,6 +25,7 @@ from support.verdicts import (
 ROOM = replace(RIG, scene="room", seed=32)
 
 
+@pytest.mark.slow
 def test_a_peak_on_the_way_from_far_off_is_not_taken_for_the_truth():
     error = np.array([0, 0, 0, 0, 0, 2])
     given = off_by(error, ROOM.calibration)

@@ -227,6 +227,7 @@ def test_an_edited_file_of_a_report_is_the_users(first, second, pattern, capsys)
     assert lcc(f"{second} --report out --force") == 4 and lcc("verify out") == 0
 
 
+@pytest.mark.slow
 def test_an_edited_correction_is_the_users(capsys):
     write_folder(Path("drive"), drive()[0][:2], RIG.calibration)
     in_millimetres = RIG.calibration.T_camera_lidar * [1, 1, 1, 1000]

@@ -56,6 +56,7 @@ def test_the_score_peaks_at_the_estimate_along_every_axis(at_truth):
 
 
 @pytest.mark.parametrize("error", [[0, 0, 25, 0, 0, 0], [0, 0, 180, 0, 0, 0], [0, 0, 0, 0, 2, 0]])
+@pytest.mark.slow
 def test_an_error_beyond_the_search_never_passes(error):
     frames, twists = drive()
 
@@ -75,6 +76,7 @@ def unrelated_cases():
     }
 
 
+@pytest.mark.slow
 def test_data_that_show_nothing_are_inconclusive():
     for name, frames in unrelated_cases().items():
         result = check_frames(frames, RIG.calibration)
@@ -114,6 +116,7 @@ def test_an_exposure_off_the_middle_of_the_sweep_is_compensated():
     assert check_frames(stamped, late.calibration, twists=twists).verdict == "pass"
 
 
+@pytest.mark.slow
 def test_a_wrong_focal_length_is_not_blamed_on_the_pose():
     frames, twists = drive()
     camera = RIG.calibration.camera

@@ -32,6 +32,7 @@ def test_it_converges_from_ten_degrees_and_thirty_centimetres():
     assert_reads(pose_error(refinement.calibration.T_camera_lidar, TRUTH), NONE, deg=0.04, m=0.008)
 
 
+@pytest.mark.slow
 def test_a_right_calibration_is_returned_as_it_is_unless_the_tolerance_is_tightened():
     given = off_by([0, 0, 0.2, 0, 0, 0])
 

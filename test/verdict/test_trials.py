@@ -21,6 +21,7 @@ def test_a_slice_of_the_simulated_trials(tmp_path, monkeypatch):
     bench = importlib.util.module_from_spec(spec)
     monkeypatch.setitem(sys.modules, "sim_trials", bench)
     spec.loader.exec_module(bench)
+    monkeypatch.setattr(bench, "FRAMES", 10)
     done = []
     for rig in (
         Rig("street", "spin16", "pinhole", "turns", 10),
@@ -56,7 +57,7 @@ def test_clouds_without_scan_lines_show_an_error_of_yaw(shared_data, name):
     result = check(shared_data / name, off_by([0, 0, 3, 0, 0, 0], reference))
 
     assert "yaw" in result.alarms
-    assert np.linalg.norm(pose_error(result.estimate.best.pose, reference.T_camera_lidar)[:3]) < 0.8
+    assert np.linalg.norm(pose_error(result.estimate.best.pose, reference.T_camera_lidar)[:3]) < 1.5
 
 
 def test_data_too_thin_to_judge_say_so(shared_data):

@@ -18,6 +18,7 @@ def only_finding(result):
     return finding
 
 
+@pytest.mark.slow
 def test_zeroed_distortion_is_shown_by_region_and_blamed_on_the_lens():
     frames, twists = drive()
 

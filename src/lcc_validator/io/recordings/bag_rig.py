@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import posixpath
 from typing import Any, Iterator, Sequence
 
 import numpy as np
@@ -85,7 +84,7 @@ class BagRig(PublishedRig):
         for name in camera_info_topics(camera.topic):
             if name in by_name:
                 return self._first(by_name[name])
-        topics.sort(key=lambda topic: -len(posixpath.commonprefix([topic, camera.topic])))
+        topics.sort(key=lambda topic: -_shared_length(topic, camera.topic))
         messages = map(self._first, topics if camera.frame_id else ())
         return next((message for message in messages if message.header.frame_id == camera.frame_id), None)
 
@@ -102,3 +101,8 @@ class BagRig(PublishedRig):
     def _first(self, topic: str) -> Any:
         """The first message in the window; a topic that was latched has its only one before it."""
         return next(self._store.objects([topic], *self._window_ns), None) or next(self._store.objects([topic]))
+
+
+def _shared_length(one: str, other: str) -> int:
+    """Of the start that two names have in common."""
+    return next((at for at, (a, b) in enumerate(zip(one, other)) if a != b), min(len(one), len(other)))
