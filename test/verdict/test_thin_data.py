@@ -1,5 +1,6 @@
 """What a single real frame does show: bounds, a candidate that clearly loses, and what is missing."""
 
+import re
 from dataclasses import replace
 
 import cv2
@@ -7,6 +8,7 @@ import numpy as np
 import pytest
 
 import lcc_validator as lcc
+from lcc_validator.cli.main import main
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.geometry.pose import AXES, perturbed
 from lcc_validator.io.recording import open_recording
@@ -33,6 +35,11 @@ def test_a_peak_that_does_not_stand_out_still_confirms_the_calibration_beside_it
     yaw = result.axes["yaw"]
     assert "edges in view" in yaw.reason and "more place" in yaw.advice and 0 < yaw.progress < 1
     assert f"unjudged, {within(result.to_json()['axes']['yaw'])}" in result_table(result)
+
+
+def test_the_report_shows_bounds_although_no_axis_is_judged(shared_data, tmp_path):
+    assert main(["check", str(shared_data / "once_street"), "--report", str(tmp_path / "out")]) == 4
+    assert len(re.findall(r">within [.0-9]+ deg<", (tmp_path / "out" / "index.html").read_text())) == 3
 
 
 def test_a_candidate_that_clearly_loses_warns_and_is_not_confirmed(shared_data):

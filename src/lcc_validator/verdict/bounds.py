@@ -21,7 +21,7 @@ from lcc_validator.verdict.rule import CAP_FLOORS, TOLERANCE_STDS, floors, rule
 from lcc_validator.verdict.statistics import MIN_CONTROL, Statistics
 
 # A peak that does not stand out, in standard deviations. On real images that do not belong to their clouds, a third of
-# the best peaks reach this significance and a sixth this margin. Hardly one in 300 also lies beside the calibration.
+# the best peaks reach this significance and an eighth this margin. Hardly one in 300 also lies beside the calibration.
 _MIN_SIGNIFICANCE, _MIN_PEAK_MARGIN = 5.5, 1.0
 _BESIDE = Range(1.25, 0.5)  # So near it confirms the calibration. The shift allows for a speed that is not known.
 _NEAR = Range(3.5, 0.6)  # So near it may tell against it. Most chance peaks lie further off.
