@@ -43,7 +43,7 @@ def tracked(
 
     in_camera = transformed(pose, surface)
     u, v, seen = camera.project(np, *in_camera)
-    seen &= (in_camera[2] > _NEAREST_M) & np.isfinite(u + v)
+    seen &= (in_camera[2] > _NEAREST_M) & np.isfinite(u) & np.isfinite(v)
     corners = cv2.goodFeaturesToTrack(greys[0], _MOST_CORNERS, _LEAST_QUALITY, _CORNER_SPACING_PX)
     if corners is None or seen.sum() < _PATCH_POINTS:
         return no_tracks()
@@ -60,7 +60,8 @@ def tracked(
     first, centre, normal = first[flat], centre[flat].T, axes[flat, :, 0].T
 
     lifted = on_planes(camera.rays(*first.T).T, transformed(pose, centre), pose[:3, :3] @ normal)
-    expected = np.column_stack(camera.project(np, *transformed(pose @ step @ inverted(pose), lifted))[:2])
+    with np.errstate(invalid="ignore"):  # A ray along its plane meets it nowhere.
+        expected = np.column_stack(camera.project(np, *transformed(pose @ step @ inverted(pose), lifted))[:2])
     second, found = _followed(*greys, first, np.nan_to_num(expected).clip(-1e4, 1e4) + _SET_OFF_PX)
     back, found_back = _followed(*greys[::-1], second, first + _SET_OFF_PX)
     sure = found & found_back & (np.linalg.norm(back - first, axis=1) < _ROUND_TRIP_PX)
