@@ -100,7 +100,7 @@ class TrackTerm(Term):
             moved = model.moved(one[[0] * len(steps)], np.diag(steps))
             miss_px = self._miss_px(one)
             slopes = np.array([self._miss_px(moved[[at]]) - miss_px for at in range(len(steps))]) / steps[:, None]
-            placed = np.isfinite(slopes).all(0) & (np.abs(miss_px) < _LOST_PX)
+            placed = np.isfinite(slopes).all(0) & (np.abs(np.nan_to_num(miss_px)) < _LOST_PX)
             misses_px.append(np.where(placed, miss_px, _LOST_PX))
             jacobians.append(np.where(placed, slopes, 0))
         width_px, weight = _CAUCHY_WIDTH * _TRACK_NOISE_PX * 2**level, _CAUCHY_WIDTH**2 * self.weight
