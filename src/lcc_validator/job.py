@@ -85,7 +85,8 @@ def examine(
     before = file_stamps(inputs_of(recording, job.settings))
     options = replace(options_for(recording, job.settings, axes=job.axes), max_frames=job.max_frames, progress=progress)
     result = pipeline.check(recording, calibration, options)
-    record = job.labelled(plain({**result.to_json(), "skipped": recording.skipped}), _recorded_at(recording))
+    sensors = {"camera": recording.image_topic, "lidar": recording.cloud_topic, "skipped": recording.skipped}
+    record = job.labelled(plain({**result.to_json(), **sensors}), _recorded_at(recording))
     facts = _facts(job, recording)
     files = check_files(recording, calibration, result, record, facts) if job.report else {}
     inputs = inputs_of(recording, job.settings)

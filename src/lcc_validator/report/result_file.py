@@ -39,6 +39,14 @@ def read_result(path: Path | str) -> Record:
         return record
 
 
+def camera_records(record: Record) -> list[Record]:
+    """A rig's result for each camera, labelled as the rig's is; any other record is its own only one."""
+    if "cameras" not in record:
+        return [record]
+    labels: Record = {key: record[key] for key in ("recording", "robot", "recorded_at") if key in record}
+    return [{**one, **labels} for one in record["cameras"].values()]
+
+
 def error_record(message: str) -> Record:
     return {"format_version": FORMAT_VERSION, "verdict": "error", "error": message}
 

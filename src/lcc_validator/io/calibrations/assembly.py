@@ -44,6 +44,9 @@ class PublishedRig(ABC):
         if not file:
             return self._from_tf(intrinsics_file, camera)
         contents = loader.load_contents(file, intrinsics=intrinsics_file, camera=camera)
+        if contents.links:
+            loaded = self._from_tf(intrinsics_file, camera, contents.links)
+            return replace(loaded, files=tuple(dict.fromkeys(contents.files + loaded.files)))
         try:
             loaded = loader.calibration_of(contents)
         except loader.MissingExtrinsic:
@@ -63,21 +66,29 @@ class PublishedRig(ABC):
             intrinsics = from_camera_info(message)
         return replace(intrinsics, frame_id=intrinsics.frame_id or camera.frame_id)
 
-    def through_tf(self, camera: Intrinsics, frame: str, left: Intrinsics | None) -> Loaded:
+    def through_tf(
+        self, camera: Intrinsics, frame: str, left: Intrinsics | None, links: TfTree | None = None
+    ) -> Loaded:
+        """`links` are those of a file, which count before what is published."""
         camera_frame = camera.frame_id or self.camera.frame_id
+        if links:
+            links = links.completed(camera_frame, frame, lambda: self.tree(moving=False))
+            return calibration_from_tf(camera, links, frame, camera_frame, left=left)
         try:
             return calibration_from_tf(camera, self.tree(moving=False), frame, camera_frame, left=left)
         except InputError:  # Only now is /tf worth reading.
             return calibration_from_tf(camera, self.tree(moving=True), frame, camera_frame, left=left)
 
-    def _from_tf(self, intrinsics_file: str, camera: str) -> Loaded:
+    def _from_tf(self, intrinsics_file: str, camera: str, links: TfTree | None = None) -> Loaded:
         own = loader.load_intrinsics(intrinsics_file, camera) if intrinsics_file else None
         try:
             intrinsics = own or self.intrinsics(self.camera)
             is_right = "right" in self.camera.topic and intrinsics.shift_m.any()
             left = self.camera_info(Sensor(self.camera.topic.replace("right", "left"), "")) if is_right else None
-            loaded = self.through_tf(intrinsics, self.lidar.frame_id, from_camera_info(left) if left else None)
+            loaded = self.through_tf(intrinsics, self.lidar.frame_id, from_camera_info(left) if left else None, links)
         except InputError as error:
+            if links:
+                raise
             raise NotPublished(f"{error}; name a calibration file with --calibration") from error
         return replace(loaded, files=intrinsics.files)
 

@@ -7,7 +7,7 @@ import numpy as np
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.pose import rigid
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
-from lcc_validator.io.calibrations.records import Loaded
+from lcc_validator.io.calibrations.records import Chain, Loaded
 from lcc_validator.io.calibrations.tf_tree import TfTree
 
 # How closely, as a share of the baseline, a frame must lie where the left camera is to be taken for it.
@@ -30,7 +30,8 @@ def calibration_from_tf(
         route = tree.describe(camera_frame, lidar_frame)
     T_camera_frame, remark = _stereo_step(intrinsics, tree, camera_frame, left)
     calibration = intrinsics.with_extrinsic(T_camera_frame @ tree.lookup(camera_frame, lidar_frame))
-    return Loaded(calibration, f"intrinsics from {intrinsics.origin}; LiDAR to camera from tf: {route}{remark}")
+    origin = f"intrinsics from {intrinsics.origin}; LiDAR to camera from {tree.name}: {route}{remark}"
+    return Loaded(calibration, origin, source=tree.name, chain=Chain(tree, camera_frame, lidar_frame))
 
 
 def _stereo_step(right: Intrinsics, tree: TfTree, frame: str, left: Intrinsics | None) -> tuple[np.ndarray, str]:

@@ -10,14 +10,21 @@ from pathlib import Path
 import numpy as np
 
 from lcc_validator.errors import InputError, blaming
-from lcc_validator.io.calibrations import camera_files, kitti, results, tables
+from lcc_validator.io.calibrations import camera_files, frame_files, kitti, results, tables
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.records import Contents, Format, Loaded, Source
 from lcc_validator.io.document import full_path, read_text
 from lcc_validator.io.lookups import lookup, present
 
-# Tables first, as they are no YAML; cameras last, as some results hold a camera too.
-_FORMATS = (*tables.FORMATS, *results.FORMATS, *kitti.FORMATS, *camera_files.FORMATS)
+# XML and tables first, as they are no YAML; cameras last, as some results hold a camera too.
+_FORMATS = (
+    *frame_files.XML_FORMATS,
+    *tables.FORMATS,
+    *results.FORMATS,
+    *frame_files.YAML_FORMATS,
+    *kitti.FORMATS,
+    *camera_files.FORMATS,
+)
 _NAMES_IN_A_FOLDER = ("calibration.yaml", "calib_cam_to_cam.txt", "calib.txt", "calib.json")
 # The search beside a file stays quick in any folder: intrinsics are small, and none is obvious among very many.
 _MAX_NEIGHBOURS = 100
@@ -66,7 +73,9 @@ def load_contents(path: str | Path, *, intrinsics: str | Path | Intrinsics | Non
         return _joined(contents, Contents(intrinsics=intrinsics))
     if intrinsics:
         return _joined(contents, _read(_find(intrinsics), camera)[1])
-    return contents if contents.intrinsics else _with_neighbour(contents, kind, camera)
+    has_camera = contents.intrinsics or contents.lens_fault
+    # A robot's frames serve several cameras, so no one camera file beside them is the obvious one.
+    return contents if has_camera or contents.links else _with_neighbour(contents, kind, camera)
 
 
 def extrinsic_of(contents: Contents) -> np.ndarray:
@@ -80,6 +89,8 @@ def extrinsic_of(contents: Contents) -> np.ndarray:
 
 def intrinsics_of(contents: Contents) -> Intrinsics:
     """The camera, or the reason why there is none."""
+    if contents.intrinsics is None and contents.lens_fault:
+        raise InputError(f"{contents.files[0]}: {contents.lens_fault}")
     if contents.intrinsics is None:
         raise MissingIntrinsics(f"{contents.remark}; it holds no intrinsics, so name their file with --intrinsics")
     return contents.intrinsics

@@ -12,6 +12,7 @@ import numpy as np
 
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
+from lcc_validator.io.calibrations.tf_tree import TfTree
 from lcc_validator.io.document import lookup, parse
 
 AS_WRITTEN = "maps LiDAR to camera and is used as written"
@@ -57,6 +58,10 @@ class Contents:
     """Whether the camera comes from elsewhere than the first file."""
     time_offset_s: float = 0.0
     """What is to be added to image stamps."""
+    links: TfTree | None = None
+    """A robot's frames, where the file holds those, so that the extrinsic depends on which two are meant."""
+    lens_fault: str = ""
+    """Why the file's camera cannot be used, where its extrinsic can."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +76,15 @@ class Format:
 
 
 @dataclass(frozen=True, eq=False)
+class Chain:
+    """The links from which an extrinsic was put together, and the frames at its ends."""
+
+    links: TfTree
+    camera_frame: str
+    lidar_frame: str
+
+
+@dataclass(frozen=True, eq=False)
 class Loaded:
     """A calibration, and a sentence for the user on where it is from and which conventions were applied."""
 
@@ -80,6 +94,8 @@ class Loaded:
     """The files that were read, which no output may overwrite."""
     source: str = "tf"
     """Where the extrinsic is from, in short."""
+    chain: Chain | None = None
+    """If it is from tf, or from a file of frames."""
 
 
 def time_offset_note(own_s: float, in_use_s: float) -> str:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from array import array
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Tuple
+from typing import Any, Callable, NamedTuple, Tuple
 
 import numpy as np
 
@@ -82,7 +82,9 @@ _Step = Tuple[_Link, bool]
 class TfTree:
     """Every link seen so far. Without `history` only the latest state is kept, so memory stays flat."""
 
-    def __init__(self, history: bool = True) -> None:
+    def __init__(self, history: bool = True, name: str = "tf") -> None:
+        self.name = name
+        """Where the links are from: `tf`, or a file's full path."""
         self._history = history
         self._links: dict[tuple[str, str], _Link] = {}
 
@@ -138,6 +140,16 @@ class TfTree:
             if any(other.child == link.child and other is not link for other in self._links.values()):
                 doubts.append(f"{link.child} has more than one parent")
         return " > ".join(frames) + (f" ({'; '.join(dict.fromkeys(doubts))})" if doubts else "")
+
+    def completed(self, target: str, source: str, published: Callable[[], TfTree]) -> TfTree:
+        """With the published links that lead on to frames which it lacks, as a driver's do to its optical frame."""
+        frames = {frame for key in self._links for frame in key}
+        if {_plain(target), _plain(source)} <= frames:
+            return self
+        whole = TfTree(name=self.name)
+        whole._links = {key: link for key, link in published()._links.items() if link.child not in frames}
+        whole._links.update(self._links)
+        return whole
 
     def fixed_to(self, frame: str) -> list[str]:
         """The frames that `lookup` can reach from this one, itself first."""

@@ -56,7 +56,7 @@ class Bag(Recording):
             raise
         self._used(*(file for part in parts for file in files_of(part)))
         camera, lidar = self._sensor(self.image_topic), self._sensor(self.cloud_topic)
-        self._rig = BagRig(self._store, camera, lidar, self._window_ns(margin_s=1.0), self.notes)
+        self._rig = BagRig(self._store, camera, lidar, self._window_ns(margin_s=1.0), self.notes, selection)
 
     def close(self) -> None:
         self._store.close()
@@ -70,7 +70,7 @@ class Bag(Recording):
         return self._rig.trajectory([cloud.stamp for cloud in self.clouds])
 
     def _load_calibration(self) -> Loaded:
-        return self._rig.calibration(self.selection, rectified=self.rectified)
+        return self._rig.calibration(rectified=self.rectified)
 
     def _published_intrinsics(self) -> Intrinsics:
         return self._rig.intrinsics(self._rig.camera)

@@ -27,13 +27,21 @@ class BagRig(PublishedRig):
     """`window_ns` bounds what is read of topics that change; `notes` is added to."""
 
     def __init__(
-        self, store: BagStore, camera: Sensor, lidar: Sensor, window_ns: tuple[int, int], notes: list[str]
+        self,
+        store: BagStore,
+        camera: Sensor,
+        lidar: Sensor,
+        window_ns: tuple[int, int],
+        notes: list[str],
+        selection: Selection,
     ) -> None:
         super().__init__(camera, lidar)
         self._store, self._window_ns, self._notes = store, window_ns, notes
+        self._selection = selection
 
-    def calibration(self, selection: Selection, *, rectified: bool) -> Loaded:
+    def calibration(self, *, rectified: bool) -> Loaded:
         """The selection's file, with whichever half it lacks taken from CameraInfo or tf; without a file, both."""
+        selection = self._selection
         try:
             files = selection.calibration_file, selection.intrinsics_file
             return self.assemble(*files, selection.camera, rectified=rectified)

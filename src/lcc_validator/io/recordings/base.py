@@ -18,7 +18,7 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import T_BODY_OPTICAL
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.loader import load_intrinsics
-from lcc_validator.io.calibrations.records import Loaded, time_offset_note
+from lcc_validator.io.calibrations.records import Chain, Loaded, time_offset_note
 
 T = TypeVar("T")
 
@@ -65,6 +65,8 @@ class Recording(PairSource):
         """The input files behind the selection. `calibration` and `stereo` add theirs."""
         self.calibration_source = ""
         """Where `calibration` took it from: a file's full path, or `tf`."""
+        self.chain: Chain | None = None
+        """The links that `calibration` took it from, if it did."""
         self.notes: list[str] = []
         """Sentences for the user on what was chosen or noticed."""
 
@@ -115,7 +117,7 @@ class Recording(PairSource):
         """The selection's calibration, else the recording's own, as stored: `for_images` is still to be applied."""
         loaded = self._load_calibration()
         self._used(*loaded.files)
-        self.calibration_source = loaded.source
+        self.calibration_source, self.chain = loaded.source, loaded.chain
         own_s = loaded.calibration.time_offset_s
         notes = [loaded.origin, *([self._time_offset_note(own_s)] if own_s else [])]
         self.notes += [note for note in notes if note not in self.notes]
