@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
-from typing import Any, Iterable
+from typing import Any, Iterable, Mapping, Sequence
 
 from lcc_validator import pipeline
 from lcc_validator.api import options_for
@@ -83,20 +83,39 @@ def examine(
 ) -> tuple[Result, Outcome]:
     """Check a calibration, as stored, on the job's open recording. `lookups` are noted from before its opening."""
     before = file_stamps(inputs_of(recording, job.settings))
+    result, record, files = judged(job, recording, calibration, progress)
+    return result, outcome_of(job, [recording], record, files, before, lookups)
+
+
+def judged(
+    job: Job, recording: Recording, calibration: Calibration, progress: Progress, prefix: str = ""
+) -> tuple[Result, Record, dict[str, bytes]]:
+    """The result, its record and, if the job asks for a report, that one's files with a prefix to their names."""
     options = replace(options_for(recording, job.settings, axes=job.axes), max_frames=job.max_frames, progress=progress)
     result = pipeline.check(recording, calibration, options)
     sensors = {"camera": recording.image_topic, "lidar": recording.cloud_topic, "skipped": recording.skipped}
     record = job.labelled(plain({**result.to_json(), **sensors}), _recorded_at(recording))
-    facts = _facts(job, recording)
-    files = check_files(recording, calibration, result, record, facts) if job.report else {}
-    inputs = inputs_of(recording, job.settings)
+    files = check_files(recording, calibration, result, record, facts_of(job, recording), prefix) if job.report else {}
+    return result, record, files
+
+
+def outcome_of(
+    job: Job,
+    recordings: Sequence[Recording],
+    record: Record,
+    files: Mapping[str, bytes],
+    before: Mapping[str, list[int]],
+    lookups: Lookups,
+) -> Outcome:
+    """Bind a record to its inputs. `before` has their `file_stamps` from before the check."""
+    inputs = [path for recording in recordings for path in inputs_of(recording, job.settings)]
     digests = hashed(inputs) if job.report else {}
     after = file_stamps(inputs)
     for path in before:
         if before[path] != after[path]:
             raise InputError(f"{path}: it changed while it was being checked; is it still being written?")
-    bundle = Bundle({**files, RESULT: json_bytes(record)}, facts, digests, lookups=dict(lookups))
-    return result, Outcome(record, bundle, after)
+    bundle = Bundle({**files, RESULT: json_bytes(record)}, facts_of(job, *recordings), digests, lookups=dict(lookups))
+    return Outcome(record, bundle, after)
 
 
 def inputs_of(recording: Recording, settings: Settings) -> list[Path]:
@@ -118,16 +137,16 @@ def file_stamps(paths: Iterable[Path | str]) -> dict[str, list[int]]:
     return stamps
 
 
-def _facts(job: Job, recording: Recording) -> dict[str, Any]:
+def facts_of(job: Job, *recordings: Recording) -> dict[str, Any]:
     recipe, usual = job.recipe, Job(job.recording).recipe
     given, defaults = ({**r["selection"], **r["settings"], "max_frames": r["max_frames"]} for r in (recipe, usual))
     return {
         **making(),
         "seed": SEED,
         "job": recipe,
-        "calibration": recording.calibration_source,
+        "calibration": recordings[0].calibration_source,
         "changed": {name: value for name, value in given.items() if value != defaults[name]},
-        "notes": list(dict.fromkeys(recording.notes)),
+        "notes": list(dict.fromkeys(note for recording in recordings for note in recording.notes)),
     }
 
 

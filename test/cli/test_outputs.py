@@ -49,6 +49,7 @@ OUTPUTS = [
     *((f"convert set/calibration.yaml --to {target} --output out", "out") for target in CONVERSIONS),
     ("diff set/calibration.yaml other/calibration.yaml --json out", "out"),
     *((f"simulate out.bag {TINY}", name) for name in ("out.bag", "out.yaml")),
+    *((f"simulate out.bag --cameras 2 {TINY}", name) for name in ("out.bag", "out.urdf")),
     *(("bag set out.bag", name) for name in ("out.bag", "out.yaml")),
 ]
 # For a blank scene these are never written.

@@ -5,19 +5,33 @@ from __future__ import annotations
 import argparse
 from dataclasses import replace
 from pathlib import Path
+from typing import Mapping
 
 from lcc_validator.cli.batch import add_batch_arguments, check_batch, is_batch
-from lcc_validator.cli.data import add_data_arguments, frames_from, named_inputs, opened, progress_bar, selection_from
+from lcc_validator.cli.data import (
+    add_data_arguments,
+    described,
+    frames_from,
+    named_inputs,
+    progress_bar,
+    selection_from,
+)
 from lcc_validator.cli.flags import add_force, settings_from
 from lcc_validator.cli.result_files import ResultFiles
 from lcc_validator.cli.result_table import result_table
+from lcc_validator.cli.rig_table import described_rig, rig_table
+from lcc_validator.errors import EXIT_BAD_INPUT
 from lcc_validator.exits import EXIT_CODES
+from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
-from lcc_validator.io.lookups import noting
-from lcc_validator.job import Job, examine, inputs_of
+from lcc_validator.io.lookups import Lookups, noting
+from lcc_validator.io.recorded_rig import RecordedRig, open_rig
+from lcc_validator.job import Job, Outcome, examine, inputs_of
 from lcc_validator.limits import MAX_FRAMES
+from lcc_validator.report.folder import claim_report_files
 from lcc_validator.report.pages import CANDIDATE, CORRECTED
 from lcc_validator.report.result_file import RESULT
+from lcc_validator.rig_job import examine_rig, rig_report_names
 from lcc_validator.verdict.rule import named_axes
 
 
@@ -51,13 +65,29 @@ def run(args: argparse.Namespace) -> int:
         return check_batch(args, job)
     files = ResultFiles.from_args(args, {"json": RESULT})
     with files.claimed(named_inputs(args), [CANDIDATE, CORRECTED]) as outputs:
-        with noting() as lookups, opened(args.data, args) as (recording, calibration):
-            outputs.protect(inputs_of(recording, job.settings))
-            result, outcome = examine(job, recording, calibration, lookups, progress_bar)
+        with noting() as lookups, open_rig(args.data, job.settings, job.selection) as rig:
+            calibrations = rig.calibrations()
+            outputs.protect(path for each in rig.recordings.values() for path in inputs_of(each, job.settings))
+            if files.report and rig.only is None:
+                claim_report_files(outputs, files.report, rig_report_names(rig))
+            table, outcome = _examined(job, rig, calibrations, lookups)
         outputs.protect(outcome.inputs)
         files.write(outputs, outcome.record, [outcome.record])
         if files.report:
             files.write_report(outputs, outcome.bundle.sealed(files.report))
     files.print_report_path()
-    print(f"\n{result_table(result)}")
-    return EXIT_CODES[result.verdict]
+    print(f"\n{table}")
+    return EXIT_CODES.get(outcome.record["verdict"], EXIT_BAD_INPUT)
+
+
+def _examined(
+    job: Job, rig: RecordedRig, calibrations: Mapping[str, Calibration], lookups: Lookups
+) -> tuple[str, Outcome]:
+    """The table to print, and what there is to write."""
+    if rig.only is not None:
+        with described(rig.only):
+            result, outcome = examine(job, rig.only, calibrations[rig.only.image_topic], lookups, progress_bar)
+        return result_table(result), outcome
+    with described_rig(rig):
+        results, outcome = examine_rig(job, rig, calibrations, lookups, progress_bar)
+    return rig_table(results, outcome.record), outcome

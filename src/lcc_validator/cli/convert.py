@@ -11,36 +11,40 @@ from pathlib import Path
 import numpy as np
 
 from lcc_validator.cli.calibration_flags import add_intrinsics_flags
+from lcc_validator.cli.convert_robot import mended
 from lcc_validator.cli.flags import add_force
+from lcc_validator.cli.link_text import add_joint_flag
+from lcc_validator.cli.robot_flags import add_topic_flags, all_in_bag, one_in_file, only_one
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_quaternion, inverted
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.calibrations import export
-from lcc_validator.io.calibrations.loader import extrinsic_of, intrinsics_of, load_contents
+from lcc_validator.io.calibrations.loader import extrinsic_of, intrinsics_of, load_contents, load_intrinsics
 from lcc_validator.io.calibrations.records import Contents
 from lcc_validator.io.document import numbers
 from lcc_validator.io.output_kinds import HASH_COMMENT, XML_COMMENT, Seal
-from lcc_validator.io.outputs import write_file
+from lcc_validator.io.outputs import UNMARKED, write_file
+from lcc_validator.io.robot import is_bag
 
 _JOINT_WRITERS = {
     "static_transform_publisher": export.static_transform_publisher,
     "ros2_static_transform_publisher": export.static_transform_publisher_ros2,
     "urdf": export.urdf,
 }
-_TARGETS = ("lcc", "camera_info", "fast_livo2", *_JOINT_WRITERS)
+_TARGETS = ("lcc", "camera_info", "fast_livo2", *_JOINT_WRITERS, "robot")
 _WITH_TIME_OFFSET = ("lcc", "fast_livo2")
 _SHORT_NAMES = {"tf": "static_transform_publisher", "ros2_tf": "ros2_static_transform_publisher"}
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, help="a calibration file of any supported tool")
+    parser.add_argument("file", type=Path, help="a calibration file of any supported tool, a URDF or a bag")
     parser.add_argument(
         "--to",
         required=True,
         type=_target,
         choices=_TARGETS,
         metavar="FORMAT",
-        help=f"{', '.join(_TARGETS)}; tf and ros2_tf are short for the two commands",
+        help=f"{', '.join(_TARGETS)} (a mended copy of --robot); tf and ros2_tf are short for the two commands",
     )
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here (default: standard output)")
     add_force(parser)
@@ -48,7 +52,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--image-size", type=_size, metavar="WIDTHxHEIGHT", help="for files that do not record it")
     parser.add_argument("--camera-name", default="camera", metavar="NAME", help="in camera_info (default: camera)")
     frames = parser.add_argument_group("frames, for static_transform_publisher and urdf")
-    frames.add_argument("--lidar-frame", default="lidar", metavar="NAME", help="(default: lidar)")
+    frames.add_argument("--lidar-frame", metavar="NAME", help="(default: lidar)")
     end = frames.add_mutually_exclusive_group()
     end.add_argument("--camera-frame", metavar="NAME", help="the optical frame (default: camera_optical_frame)")
     end.add_argument(
@@ -64,21 +68,48 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="the optical frame's pose in the camera link, as tf_echo prints it (default: the change of axes alone)",
     )
     frames.add_argument("--parent", choices=("lidar", "camera"), default="lidar", help="(default: lidar)")
+    own = parser.add_argument_group("your own frames, in the place of a new link from LiDAR to camera")
+    own.add_argument("--robot", type=Path, metavar="URDF_OR_BAG", help="give the new value of a link that this has")
+    add_joint_flag(own)
+    add_topic_flags(own)
 
 
 def run(args: argparse.Namespace) -> int:
-    contents = _sized(load_contents(args.file, intrinsics=args.intrinsics, camera=args.camera), args.image_size)
-    text, said = _converted(contents, args)
-    if args.output:
-        seal = Seal(f"lcc convert to {args.to}", XML_COMMENT if args.to == "urdf" else HASH_COMMENT)
-        write_file(args.output, seal.on(text.encode()), seal.kind, contents.files, force=args.force)
+    contents = _sized(_source(args), args.image_size)
+    if args.robot:
+        content, said, robot_files = mended(extrinsic_of(contents), args, _JOINT_WRITERS.get(args.to))
+    elif args.to == "robot" or args.joint:
+        raise InputError("--to robot and --joint go with --robot")
     else:
-        print(text, end="")
+        text, said = _converted(contents, args)
+        content, robot_files = text.encode(), ()
+    inputs = [*contents.files, *robot_files]
+    if not args.output:
+        print(content.decode(errors="replace"), end="")
+    elif args.to == "robot":  # A copy that is byte for byte has no room for a seal.
+        write_file(args.output, content, UNMARKED, inputs, force=args.force)
+    else:
+        seal = Seal(f"lcc convert to {args.to}", XML_COMMENT if args.to == "urdf" else HASH_COMMENT)
+        write_file(args.output, seal.on(content), seal.kind, inputs, force=args.force)
     print(f"Read {contents.remark}.\nWrote {said}.", file=sys.stderr)
     if contents.time_offset_s:
         fate = "kept" if args.to in _WITH_TIME_OFFSET else "left out, as this format has no place for one"
         print(f"The time offset of {contents.time_offset_s:+g} s is {fate}.", file=sys.stderr)
     return 0
+
+
+def _source(args: argparse.Namespace) -> Contents:
+    """Where the source names the frames, they become the defaults for the output."""
+    if is_bag(args.file):
+        contents, chain = only_one(all_in_bag(args.file, args), args.file)
+        contents = replace(contents, intrinsics=load_intrinsics(args.intrinsics)) if args.intrinsics else contents
+    else:
+        contents = load_contents(args.file, intrinsics=args.intrinsics, camera=args.camera)
+        if not contents.links:
+            return contents
+        contents, chain = one_in_file(contents, args)
+    args.lidar_frame, args.camera_frame = args.lidar_frame or chain.lidar_frame, args.camera_frame or chain.camera_frame
+    return contents
 
 
 def _converted(contents: Contents, args: argparse.Namespace) -> tuple[str, str]:
@@ -100,13 +131,14 @@ def _converted(contents: Contents, args: argparse.Namespace) -> tuple[str, str]:
 
 
 def _joint(T_camera_lidar: np.ndarray, args: argparse.Namespace) -> export.Joint:
+    lidar = args.lidar_frame or "lidar"
     if args.camera_link:
         T_link_lidar = _optical_pose(args.optical_pose) @ T_camera_lidar
-        joint = export.Joint(args.lidar_frame, args.camera_link, inverted(T_link_lidar))
+        joint = export.Joint(lidar, args.camera_link, inverted(T_link_lidar))
     elif args.optical_pose:
         raise InputError("--optical-pose goes with --camera-link")
     else:
-        joint = export.Joint(args.lidar_frame, args.camera_frame or "camera_optical_frame", inverted(T_camera_lidar))
+        joint = export.Joint(lidar, args.camera_frame or "camera_optical_frame", inverted(T_camera_lidar))
     return joint if args.parent == "lidar" else joint.reversed()
 
 

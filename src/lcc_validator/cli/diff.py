@@ -8,21 +8,27 @@ from typing import Any, Iterator
 
 from lcc_validator.cli.calibration_flags import add_intrinsics_flags
 from lcc_validator.cli.flags import add_force
+from lcc_validator.cli.robot_flags import add_topic_flags, all_in_bag, one_in_file, only_one
 from lcc_validator.errors import InputError
 from lcc_validator.io.calibrations.comparison import compare_cameras, compare_extrinsics
+from lcc_validator.io.calibrations.frame_files.sensor_frames import camera_frames
 from lcc_validator.io.calibrations.loader import load_contents
 from lcc_validator.io.calibrations.records import Contents
 from lcc_validator.io.json_text import json_bytes
 from lcc_validator.io.output_kinds import json_kind
 from lcc_validator.io.outputs import write_file
+from lcc_validator.io.robot import is_bag
 
-_DIFF_JSON = json_kind("the JSON of lcc diff", ("first", "second", "axes", "intrinsics"))
+_DIFF_JSON = json_kind("the JSON of lcc diff", ("first", "second", "axes", "intrinsics"), ("diff_of", "cameras"))
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("first", type=Path, help="a calibration file of any supported tool")
+    parser.add_argument("first", type=Path, help="a calibration file of any supported tool, a URDF or a bag")
     parser.add_argument("second", type=Path, help="the one to measure it against")
     add_intrinsics_flags(parser)
+    add_topic_flags(parser)
+    parser.add_argument("--camera-frame", metavar="NAME", help="the optical frame, in a URDF that has several")
+    parser.add_argument("--lidar-frame", metavar="NAME", help="the cloud's frame, in a URDF that leaves a doubt")
     parser.add_argument(
         "--json", nargs="?", const="-", metavar="OUT", help="write JSON to this file too, or print it instead"
     )
@@ -30,17 +36,52 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    first, second = (_load(path, args) for path in (args.first, args.second))
-    result = _compare(first, second)
+    pairs = _pairs(args)
+    results = {name: _compare(*both) for name, both in pairs.items()}
+    result = (
+        {"diff_of": [str(args.first), str(args.second)], "cameras": results}
+        if len(results) > 1
+        else next(iter(results.values()))
+    )
     as_json = json_bytes(result)
     if args.json not in (None, "-"):
-        inputs = [*first.files, *second.files, *filter(None, [args.intrinsics])]
+        inputs = [file for both in pairs.values() for side in both for file in side.files]
+        inputs += filter(None, [args.intrinsics])
         write_file(Path(args.json), as_json, _DIFF_JSON, inputs, force=args.force)
     if args.json == "-":
         print(as_json.decode(), end="")
     else:
-        print("\n".join(_lines(result)))
+        headings = {name: f"{name}\n" * (len(results) > 1) for name in results}
+        print("\n\n".join(headings[name] + "\n".join(_lines(each)) for name, each in results.items()))
     return 0
+
+
+def _pairs(args: argparse.Namespace) -> dict[str, tuple[Contents, Contents]]:
+    """What is to be compared: for each camera, if both sides describe a whole robot."""
+    paths = args.first, args.second
+    files = [None if is_bag(path) else _load(path, args) for path in paths]
+    bag = next((path for path, file in zip(paths, files) if file is None), None)
+    whole = all(file is None or file.links for file in files)
+
+    def side(path: Path, file: Contents | None) -> dict[str, Contents]:
+        if file and not file.links:
+            return {"": file}
+        if file and not bag:
+            assert file.links is not None
+            cameras = camera_frames(file.links, args.camera_frame or args.camera) if whole else []
+            return {name: one_in_file(file, args, name).contents for name in cameras or [""]}
+        mounted = all_in_bag(bag if file and bag else path, args, file)
+        return (
+            {name: each.contents for name, each in mounted.items()} if whole else {"": only_one(mounted, path).contents}
+        )
+
+    first, second = map(side, paths, files)
+    if len(first) == len(second) == 1:
+        return {"": (first.popitem()[1], second.popitem()[1])}
+    if first.keys() != second.keys():
+        apart = ", ".join(sorted(first.keys() ^ second.keys()))
+        raise InputError(f"only one side has {apart}; choose a camera with --image-topic or --camera-frame")
+    return {name: (first[name], second[name]) for name in first}
 
 
 def _load(path: Path, args: argparse.Namespace) -> Contents:

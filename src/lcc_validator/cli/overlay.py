@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import sys
 import time
 from functools import partial
 from pathlib import Path
@@ -10,14 +11,16 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from lcc_validator.cli.data import add_data_arguments, named_inputs, opened
+from lcc_validator.cli.data import add_data_arguments, named_inputs, selection_from
 from lcc_validator.cli.flags import add_force, settings_from
 from lcc_validator.cli.overlay_files import Drawn, OverlayFiles
-from lcc_validator.errors import InputError, blaming
+from lcc_validator.cli.rig_table import described_rig
+from lcc_validator.errors import EXIT_BAD_INPUT, InputError, blaming
 from lcc_validator.frames.source import StoredPair
 from lcc_validator.io.mask import read_mask
 from lcc_validator.io.outputs import Outputs
 from lcc_validator.io.pictures import IMAGE_SUFFIXES
+from lcc_validator.io.recorded_rig import RecordedRig, open_rig
 from lcc_validator.io.recording import Recording
 from lcc_validator.io.video import VIDEO_CODECS
 from lcc_validator.overlay.pipeline import OverlayPipeline
@@ -44,17 +47,39 @@ def run(args: argparse.Namespace) -> int:
     _check_outputs(args)
     settings = settings_from(args)
     mask = read_mask(settings.image_mask) if settings.image_mask else None
-    with opened([args.data], args) as (recording, calibration):
-        view = View(calibration.for_images(rectified=recording.rectified), settings, mask)
-        work = partial(_process, OverlayPipeline(settings.backend, print), view, args)
-        with Outputs([*named_inputs(args), *recording.files], force=args.force) as outputs:
-            files = OverlayFiles(args, recording, outputs, args.fps or _rate_hz(recording))
-            for drawn in recording.results(work, tqdm(recording.pairs, unit="pair", leave=False, disable=None)):
-                files.add(drawn)
-            files.finish()
-        targets = ", ".join(str(path) for path in dict.fromkeys((args.output, args.json, args.cloud_output)) if path)
-        print(f"wrote {files.count} frame{'s' * (files.count != 1)} to {targets}")
-    return 0
+    with open_rig([args.data], settings, selection_from(args)) as rig:
+        calibrations = rig.calibrations()
+        inputs = [*named_inputs(args), *(path for each in rig.recordings.values() for path in each.files)]
+        with described_rig(rig):
+            pipeline = OverlayPipeline(settings.backend, print)
+            with Outputs(inputs, force=args.force) as outputs:
+                files = {
+                    name: OverlayFiles(_targets(args, rig, name), each, outputs, args.fps or _rate_hz(each))
+                    for name, each in rig.recordings.items()
+                }
+                for name, recording in rig.recordings.items():
+                    view = View(calibrations[name].for_images(rectified=recording.rectified), settings, mask)
+                    pairs = tqdm(recording.pairs, unit="pair", leave=False, disable=None)
+                    for drawn in recording.results(partial(_process, pipeline, view, args), pairs):
+                        files[name].add(drawn)
+                    files[name].finish()
+            for written in files.values():
+                print(f"wrote {written.count} frame{'s' * (written.count != 1)} to {', '.join(written.targets)}")
+    for name, fault in rig.faults.items():
+        print(f"lcc: {name} is left out: {fault}", file=sys.stderr)
+    return EXIT_BAD_INPUT if rig.faults else 0
+
+
+def _targets(args: argparse.Namespace, rig: RecordedRig, name: str) -> argparse.Namespace:
+    """Each camera of a rig gets a folder within each folder, and a file beside each file."""
+    if rig.only is not None:
+        return args
+    own, word = argparse.Namespace(**vars(args)), rig.file_names[name]
+    for flag in ("output", "json", "cloud_output"):
+        if path := getattr(args, flag):
+            is_file = flag == "json" or (flag == "output" and path.suffix.lower() in VIDEO_CODECS)
+            setattr(own, flag, path.with_name(f"{path.stem}_{word}{path.suffix}") if is_file else path / word)
+    return own
 
 
 def _check_outputs(args: argparse.Namespace) -> None:

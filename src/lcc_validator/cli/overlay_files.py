@@ -51,6 +51,11 @@ class OverlayFiles:
             with outputs.scratch_for(args.output) as scratch:
                 self._video = Video(scratch, rate_hz)
 
+    @property
+    def targets(self) -> list[str]:
+        args = self._args
+        return [str(path) for path in dict.fromkeys((args.output, args.json, args.cloud_output)) if path]
+
     def add(self, drawn: Drawn) -> None:
         if self._video and drawn.picture is not None:
             with blaming(self._args.output):

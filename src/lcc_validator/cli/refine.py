@@ -1,53 +1,70 @@
-"""`lcc refine`: a corrected calibration file, from a recording alone."""
+"""`lcc refine`: a corrected calibration, from a recording alone."""
 
 from __future__ import annotations
 
 import argparse
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
-import numpy as np
-
-from lcc_validator import pipeline
-from lcc_validator.api import options_for
-from lcc_validator.cli.data import (
-    add_data_arguments,
-    described,
-    frames_from,
-    named_inputs,
-    progress_bar,
-    selection_from,
-)
+from lcc_validator.cli.data import add_data_arguments, frames_from, named_inputs, progress_bar, selection_from
 from lcc_validator.cli.flags import add_force, settings_from
+from lcc_validator.cli.link_text import add_joint_flag, link_json, link_lines
+from lcc_validator.cli.refine_files import YAML_SUFFIXES, RefineFiles
 from lcc_validator.cli.result_table import refinement_table
+from lcc_validator.cli.rig_table import described_rig
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError
 from lcc_validator.exits import EXIT_CODES
-from lcc_validator.io.calibration_file import calibration_text
+from lcc_validator.io.calibrations.frame_files.records import FrameFile, Link
+from lcc_validator.io.calibrations.frame_files.sensor_frames import chain_in
+from lcc_validator.io.calibrations.mounts import Mounts
+from lcc_validator.io.calibrations.records import Chain
 from lcc_validator.io.json_text import json_bytes
-from lcc_validator.io.output_kinds import COMMENT_BY_SUFFIX, Seal, json_kind
+from lcc_validator.io.output_kinds import json_kind
 from lcc_validator.io.outputs import Outputs
-from lcc_validator.io.pictures import picture_bytes
-from lcc_validator.io.recording import Recording, calibration_or_camera, open_pooled
+from lcc_validator.io.recorded_rig import RecordedRig, open_rig
+from lcc_validator.io.robot import frame_file_at, recorded_frames
 from lcc_validator.job import inputs_of
 from lcc_validator.limits import MAX_FRAMES
-from lcc_validator.report.pictures import before_after
+from lcc_validator.report.result_file import WORST_FIRST, error_record
+from lcc_validator.rig_refinement import mend, refine_each
 from lcc_validator.verdict.refinement import Refinement
+from lcc_validator.verdict.result import FORMAT_VERSION
 
-_PICTURE_SUFFIX = "_before_after.png"
-_CALIBRATION_SEAL, _PICTURE_SEAL = Seal("lcc refine"), Seal("lcc refine", COMMENT_BY_SUFFIX[".png"])
 _REFINE_JSON = json_kind(
-    "the JSON of lcc refine", ("format_version", "changed", "before", "after"), ("recording", "error")
+    "the JSON of lcc refine",
+    ("format_version", "changed", "before", "after"),
+    ("format_version", "cameras", "links"),
+    ("recording", "error"),
 )
 _BEST_TO_WORST = (0, EXIT_CODES["inconclusive"], EXIT_CODES["warn"], EXIT_BAD_INPUT)
 
 
+@dataclass(frozen=True)
+class _Outcome:
+    """What came of one recording."""
+
+    refinements: Mapping[str, Refinement]
+    faults: Mapping[str, str]
+    """Of the pairs that have none."""
+    moved: Sequence[dict[str, Any]]
+    links: Sequence[Link]
+    written: Sequence[Path]
+    inputs: Sequence[Path]
+
+    @property
+    def is_rig(self) -> bool:
+        return len(self.refinements) + len(self.faults) > 1
+
+
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--output", type=Path, metavar="NEW.yaml", required=True, help="the new file; for a batch, a folder")
+    about = "the new .yaml, or the mended copy of a URDF, launch file or Autoware's; for a batch, a folder"
+    add("--output", type=Path, metavar="NEW", required=True, help=about)
     add("--json", type=Path, metavar="OUT", help="write the axes before and after, or a batch's list of them")
     add("--frames", type=int, metavar="N", default=MAX_FRAMES, help="use at most N frames (default: %(default)s)")
+    add_joint_flag(parser)
     add_force(parser)
     add_data_arguments(parser, several=True, settings=("Verdict", "backend"))
     parser.epilog = (
@@ -57,91 +74,120 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     output, json_file = args.output.expanduser(), args.json.expanduser() if args.json else None
+    frames = frame_file_at(args.calibration)
     if len(args.data) > 1 and not args.pool:
-        return _refine_each(_targets(args.data, output), json_file, args)
+        return _refine_each(_targets(args.data, output, frames), json_file, args)
+    files = RefineFiles(output, frames)
     with Outputs(named_inputs(args), force=args.force) as outputs:
-        _claim(outputs, [output], json_file)
-        refinement, _ = _refine(args.data, output, args, outputs)
+        _claim(outputs, [files], json_file)
+        outcome = _refine(args.data, files, args, outputs)
         if json_file:
-            outputs.write(json_file, json_bytes(_record(args.data[0], refinement)))
-    code = _concluded(refinement, output)
+            outputs.write(json_file, json_bytes(_record(args.data[0], outcome)))
+    code = _concluded(outcome, files)
     if json_file:
         print(f"wrote {json_file}")
     return code
 
 
-def _refine_each(targets: Sequence[Path], json_file: Path | None, args: argparse.Namespace) -> int:
+def _refine_each(targets: Sequence[RefineFiles], json_file: Path | None, args: argparse.Namespace) -> int:
     """Each calibration is saved as it is found, so that an interrupted batch keeps what it has."""
     _claim(Outputs(named_inputs(args), force=args.force), targets, json_file)  # Never entered, it changes nothing.
     codes: list[int] = []
     records: list[dict[str, object]] = []
     with Outputs(named_inputs(args), force=args.force) as summary:
         _claim(summary, [], json_file)
-        for path, target in zip(args.data, targets):
+        for path, files in zip(args.data, targets):
             try:
                 with Outputs(named_inputs(args), force=args.force) as outputs:
-                    _claim(outputs, [target])
-                    refinement, inputs = _refine([path], target, args, outputs)
+                    files.claim(outputs)
+                    outcome = _refine([path], files, args, outputs)
             except InputError as error:
-                print(f"lcc: {error}{_earlier_one(target)}", file=sys.stderr)
+                print(f"lcc: {error}{_earlier_one(files.output)}", file=sys.stderr)
                 codes.append(EXIT_BAD_INPUT)
                 records.append({"recording": str(path), "error": str(error)})
             else:
-                summary.protect(inputs)
-                codes.append(_concluded(refinement, target))
-                records.append(_record(path, refinement))
-                del refinement  # It holds every frame's maps, and would while the next recording's are made.
+                summary.protect(outcome.inputs)
+                codes.append(_concluded(outcome, files))
+                records.append(_record(path, outcome))
         if json_file:
             summary.write(json_file, json_bytes(records))
     return max(codes, key=_BEST_TO_WORST.index)
 
 
-def _targets(recordings: Sequence[Path], folder: Path) -> list[Path]:
-    if folder.suffix.lower() in (".yaml", ".yml"):
+def _targets(recordings: Sequence[Path], folder: Path, frames: FrameFile | None) -> list[RefineFiles]:
+    suffix = frames.path.suffix if frames else ".yaml"
+    if folder.suffix and folder.suffix.lower() in (*YAML_SUFFIXES, suffix):
         raise InputError("several recordings give one file only with --pool; for one file each, name a folder")
-    return [folder / f"{path.resolve().stem}_refined.yaml" for path in recordings]
+    return [RefineFiles(folder / f"{path.resolve().stem}_refined{suffix}", frames) for path in recordings]
 
 
-def _claim(outputs: Outputs, calibrations: Sequence[Path], json_file: Path | None = None) -> None:
-    for path in calibrations:
-        outputs.claim(path, _CALIBRATION_SEAL.kind)
-        outputs.claim(_picture_beside(path), _PICTURE_SEAL.kind)
+def _claim(outputs: Outputs, targets: Sequence[RefineFiles], json_file: Path | None) -> None:
+    for files in targets:
+        files.claim(outputs)
     if json_file:
         outputs.claim(json_file, _REFINE_JSON)
 
 
-def _refine(
-    paths: Sequence[Path], output: Path, args: argparse.Namespace, outputs: Outputs
-) -> tuple[Refinement, list[Path]]:
-    """Refine, and write the calibration and its picture. Also gives the files that were read."""
+def _refine(paths: Sequence[Path], files: RefineFiles, args: argparse.Namespace, outputs: Outputs) -> _Outcome:
+    """Refine each camera, mend the links that the calibrations are from, and write all that."""
     settings = settings_from(args)
-    with open_pooled(paths, settings, selection_from(args)) as recording:
-        given, guessed = calibration_or_camera(recording)
-        outputs.protect(inputs_of(recording, settings))
-        options = replace(options_for(recording, settings), max_frames=frames_from(args), progress=progress_bar)
-        with described(recording):
-            refinement = pipeline.refine(recording, given, options, guessed=guessed)
-        outputs.protect(recording.files)
-        if refinement.calibration is not None:
-            text = calibration_text(refinement.calibration, doubts=refinement.doubts)
-            outputs.write(output, _CALIBRATION_SEAL.on(text.encode()))
-            outputs.discard(_picture_beside(output), _PICTURE_SEAL.kind)
-        if refinement.changed:
-            outputs.write(_picture_beside(output), _PICTURE_SEAL.on(_picture(recording, refinement)))
-        return refinement, recording.files
+    with open_rig(paths, settings, selection_from(args)) as rig:
+        given = rig.calibrations(or_camera=True)
+        recordings, chains = list(rig.recordings.values()), _chains(rig, files.frames, args.camera)
+        mounts = Mounts(files.frames, recorded_frames(paths[0]) if chains else (), args.joint)
+        mounts.refuse_unknown_joints(chains.values())
+        outputs.protect(path for recording in recordings for path in inputs_of(recording, settings))
+        files.claim_for(outputs, rig.file_names, has_links=bool(chains))
+
+        with described_rig(rig):
+            pairs = refine_each(rig, given, settings, frames_from(args), progress_bar)
+        pairs, moved = mend(pairs, chains, mounts, settings)
+
+        inputs = [path for recording in recordings for path in recording.files]
+        outputs.protect(inputs)
+        refinements = {name: pair.refinement for name, pair in pairs.items()}
+        return _Outcome(refinements, rig.faults, moved, mounts.changed, files.write(outputs, pairs, mounts), inputs)
 
 
-def _concluded(refinement: Refinement, output: Path) -> int:
+def _chains(rig: RecordedRig, frames: FrameFile | None, camera: str) -> dict[str, Chain]:
+    """A folder of frames names none, so there the file's own names have decided."""
+    chains = {name: each.chain or (frames and chain_in(frames.tree(), camera)) for name, each in rig.recordings.items()}
+    return {name: chain for name, chain in chains.items() if chain}
+
+
+def _concluded(outcome: _Outcome, files: RefineFiles) -> int:
     """Print what came of it, and give the exit code."""
-    print(f"\n{refinement_table(refinement)}")
-    if refinement.calibration is None:
-        print(f"wrote no calibration{_earlier_one(output)}")
+    print("\n".join(_lines(outcome, files)))
+    if not outcome.written:
         return EXIT_CODES["inconclusive"]
-    doubts = len(refinement.doubts)
-    print(f"wrote {output}" + (f", with {doubts} doubt{'s' * (doubts != 1)} at its top" if doubts else ""))
-    if refinement.changed:
-        print(f"wrote {_picture_beside(output)}")
-    return EXIT_CODES["warn"] if refinement.needs_more or refinement.doubts else 0
+    unfinished = (
+        each.calibration is None or _has_lens_or_clock_fault(each) or each.doubts
+        for each in outcome.refinements.values()
+    )
+    return EXIT_CODES["warn"] if outcome.faults or any(unfinished) else 0
+
+
+def _lines(outcome: _Outcome, files: RefineFiles) -> Iterator[str]:
+    for name, refinement in outcome.refinements.items():
+        yield "\n" + f"{name}\n" * outcome.is_rig + refinement_table(refinement)
+        if files.frames and _has_lens_or_clock_fault(refinement):
+            yield "A lens or a time offset has no place among frames. For those, name an output that ends in .yaml."
+    yield from (f"\n{name}\nNOT REFINED: {fault}" for name, fault in outcome.faults.items())
+    yield from [""] * outcome.is_rig
+    yield from (moved["message"] for moved in outcome.moved)
+    yield from link_lines(outcome.links)
+    if not outcome.written:
+        yield f"wrote no calibration{_earlier_one(files.output)}"
+    doubts = {files.calibration(name): len(each.doubts) for name, each in outcome.refinements.items()}
+    for path in outcome.written:
+        count = 0 if files.frames else doubts.get(path, 0)
+        yield f"wrote {path}" + (f", with {count} doubt{'s' * (count != 1)} at its top" if count else "")
+
+
+def _has_lens_or_clock_fault(refinement: Refinement) -> bool:
+    """One that is only a second cause stands among the doubts, unless the other cameras have ruled it out."""
+    certain = tuple(each for each in refinement.before.findings if each.details.get("separable") is not False)
+    return replace(refinement, before=replace(refinement.before, findings=certain)).needs_more
 
 
 def _earlier_one(output: Path) -> str:
@@ -149,18 +195,12 @@ def _earlier_one(output: Path) -> str:
     return f"; {output} is left as it was" if output.exists() else ""
 
 
-def _record(recording: Path, refinement: Refinement) -> dict[str, object]:
-    return {**refinement.to_json(), "recording": str(recording)}
-
-
-def _picture_beside(calibration: Path) -> Path:
-    return calibration.with_name(calibration.stem + _PICTURE_SUFFIX)
-
-
-def _picture(recording: Recording, refinement: Refinement) -> bytes:
-    """Of the frame that had most edges in view."""
-    before, after = refinement.before, refinement.for_images
-    assert before.estimate is not None and after is not None
-    shown = before.estimate.objective.frames[int(np.bincount(before.estimate.objective.frame).argmax())]
-    frame = next(pair for pair in recording.pairs if pair.name == shown.name).frame()
-    return picture_bytes(".png", before_after(replace(frame, twist=shown.twist), before.calibration, after))
+def _record(recording: Path, outcome: _Outcome) -> dict[str, object]:
+    shared = {"links": list(map(link_json, outcome.links)), "recording": str(recording)}
+    cameras = {name: refinement.to_json() for name, refinement in outcome.refinements.items()}
+    if not outcome.is_rig:
+        return {**cameras.popitem()[1], **shared}
+    cameras.update({name: error_record(fault) for name, fault in outcome.faults.items()})
+    verdicts = [each.before.verdict for each in outcome.refinements.values()] + ["error"] * len(outcome.faults)
+    worst = min(verdicts, key=WORST_FIRST.index)
+    return {"format_version": FORMAT_VERSION, "verdict": worst, "cameras": cameras, "moved": outcome.moved, **shared}

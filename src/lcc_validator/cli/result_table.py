@@ -13,7 +13,7 @@ from lcc_validator.verdict.result import Axis, Result
 _ROW = "{:<6} {:>11} {:>11} {:>11} {:>9}  {}"
 _CHANGE_ROW = "{:<6} {:>12}  {:<9} {:>11}  {:<9} {:>9}"
 _WIDTH = 100
-_MEANINGS = {
+MEANINGS = {
     "pass": "the calibration is right within the tolerances",
     "warn": "the calibration may be off",
     "fail": "the calibration is wrong",
@@ -25,7 +25,7 @@ def result_table(result: Result) -> str:
     """The six axes, why any is unjudged, the findings, and last the verdict."""
     rows = [_ROW.format("axis", "error", "std", "tolerance", "shift", "status")]
     rows += [_row(name, axis, name in result.asked) for name, axis in result.axes.items()]
-    return _joined(rows, _remarks(result), _verdict_line(result))
+    return joined(rows, remarks_on(result), _verdict_line(result))
 
 
 def refinement_table(refinement: Refinement) -> str:
@@ -38,12 +38,12 @@ def refinement_table(refinement: Refinement) -> str:
         readings = (text for axis in (old, new) for text in (figure(_reading(axis), axis.unit, "+"), axis.status))
         kept = "  kept as given" * (name in refinement.kept)
         rows.append(_CHANGE_ROW.format(name, *readings, figure(new.std, new.unit)) + kept)
-    remarks = _remarks(replace(before, axes=refinement.after or before.axes))
+    remarks = remarks_on(replace(before, axes=refinement.after or before.axes))
     outcome = "NOT REFINED" if refinement.calibration is None else "REFINED" if refinement.changed else "UNCHANGED"
-    return _joined(rows, remarks, f"{outcome}: {refinement.reason}")
+    return joined(rows, remarks, f"{outcome}: {refinement.reason}")
 
 
-def _joined(rows: list[str], remarks: Iterable[str], last: str) -> str:
+def joined(rows: list[str], remarks: Iterable[str], last: str) -> str:
     wrapped = [textwrap.fill(remark, _WIDTH, subsequent_indent="  ") for remark in remarks]
     return "\n\n".join("\n".join(part) for part in (rows, wrapped, [last]) if part)
 
@@ -62,7 +62,7 @@ def _reading(axis: Axis) -> float | None:
     return None if axis.status == "unjudged" else axis.error
 
 
-def _remarks(result: Result) -> Iterator[str]:
+def remarks_on(result: Result) -> Iterator[str]:
     names_by_text: dict[str, list[str]] = {}
     for name in result.asked:
         axis = result.axes[name]
@@ -78,4 +78,4 @@ def _verdict_line(result: Result) -> str:
     where = f" on {', '.join(flagged)}" if flagged else ""
     counts = [(result.evidence[noun], noun) for noun in ("frames", "views") if noun in result.evidence]
     basis = ", ".join(f"{count} {noun[:-1] if count == 1 else noun}" for count, noun in counts)
-    return f"{result.verdict.upper()}: {_MEANINGS[result.verdict]}{where} ({basis})"
+    return f"{result.verdict.upper()}: {MEANINGS[result.verdict]}{where} ({basis})"

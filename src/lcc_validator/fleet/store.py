@@ -68,7 +68,7 @@ class Store:
         self.inputs.update(outcome.inputs)
         bundle = replace(bundle, facts={**bundle.facts, "resume": _resume(job, outcome.stamps)})
         with Outputs(outcome.inputs, force=self._force) as outputs:
-            claim_report(outputs, folder, CHECK_REPORT)
+            claim_report(outputs, folder, dict.fromkeys([*CHECK_REPORT, *bundle.files]))
             write_report(outputs, folder, bundle.sealed(folder))
 
     def forget(self, job: Job) -> None:

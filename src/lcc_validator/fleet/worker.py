@@ -9,9 +9,10 @@ import tempfile
 from lcc_validator.child_process import ChildProcess, ChildTimedOut
 from lcc_validator.errors import InputError
 from lcc_validator.io.lookups import noting
-from lcc_validator.io.recording import open_recording
+from lcc_validator.io.recorded_rig import open_rig
 from lcc_validator.job import Job, Outcome, examine
 from lcc_validator.report.evidence import source_sha256
+from lcc_validator.rig_job import examine_rig
 
 # The batch is what runs in parallel; a pool of BLAS threads in each process would only fight the others.
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -25,9 +26,10 @@ class Worker:
         if source_sha256() != expected_source:
             advice = "install the same on all"
             raise InputError(f"{job.recording}: its worker has another version of lcc_validator; {advice}")
-        with noting() as lookups, open_recording(job.recording, job.settings, job.selection) as recording:
-            _, outcome = examine(job, recording, recording.calibration(), lookups)
-        return outcome
+        with noting() as lookups, open_rig([job.recording], job.settings, job.selection) as rig:
+            if rig.only is not None:
+                return examine(job, rig.only, rig.only.calibration(), lookups)[1]
+            return examine_rig(job, rig, rig.calibrations(), lookups, alone=True)[1]
 
 
 def run_isolated(job: Job, expected_source: str, timeout_s: float = math.inf) -> Outcome:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Sequence
+from typing import Mapping, Sequence
 
 import cv2
 import numpy as np
 
+from lcc_validator.compute.threads import in_threads
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import merged
 from lcc_validator.frames.maps import local_map
@@ -32,6 +33,7 @@ _FEWEST_FOR_MAP = 4  # Scans. Fewer fill little of the gaps.
 _MAP_SWEEPS, _MAP_PATTERNS = 6, 18  # Scans beside the frame's own: of a spinning LiDAR, and of a non-repeating one.
 _STEPS_PER_RANGE = 12  # Between sweeps that are merged, the rig should cover the usual range in so many steps.
 _LEAST_STEP_SHARE = 0.2  # Of such a step. With less, the rings fall where they fell before.
+_MOST_KEPT_MAPS = 50  # Each takes some 5 MB.
 _LONGEST_STEP_S = 0.5  # Over more, the motion does not foretell a pose well enough to find it.
 
 # Merging while standing.
@@ -44,6 +46,7 @@ class Scans:
     """A LiDAR's clouds in their order, whether or not they have an image. Use it on any thread."""
 
     clouds: Sequence[Message[Cloud]]
+    _maps: dict[int, Cloud | None] = field(default_factory=dict)
 
     @cached_property
     def non_repeating(self) -> bool:
@@ -72,11 +75,24 @@ class Scans:
     def filled_in(self, frame: Frame, index: int) -> Frame:
         """The same for a frame whose twist has been looked for already."""
         if frame.twist is not None and not frame.twist.standing:
+            if index in self._maps:
+                return replace(frame, local_map=self._maps[index])
             return replace(frame, local_map=self._map(index, frame.cloud, frame.twist)) if self.sparse else frame
         if not self.non_repeating:
             return frame
         scans = self._while_standing(index, frame.cloud)
         return replace(frame, cloud=merged(scans), twist=STANDING if len(scans) > 1 else frame.twist)
+
+    def keep_maps(self, twists: Mapping[int, Twist | None]) -> None:
+        """Make the maps around these scans now, so that several cameras need not each make them."""
+
+        def map_around(index: int) -> Cloud | None:
+            cloud, twist = self.cloud(index), twists[index]
+            return None if cloud is None or twist is None or twist.standing else self._map(index, cloud, twist)
+
+        wanted = [index for index in twists if index not in self._maps][: _MOST_KEPT_MAPS - len(self._maps)]
+        if self.sparse:
+            self._maps.update(zip(wanted, in_threads(map_around, wanted)))
 
     def neighbours(self, index: int) -> list[Cloud]:
         """The scans before and after, if they are near enough in time to be matched with this one."""

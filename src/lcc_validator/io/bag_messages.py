@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Mapping
 
 import numpy as np
 
@@ -49,11 +49,16 @@ class Messages:
         matrices = map(np.ravel, (np.array(camera.lens.coefficients), camera.K, np.eye(3), camera.K @ np.eye(3, 4)))
         return self._new("sensor_msgs/CameraInfo", header, size[1], size[0], camera.lens.model, *matrices, 0, 0, roi)
 
-    def tf(self, stamp_ns: int, parent: str, T_parent_children: dict[str, np.ndarray]) -> Any:
-        header = self._header(stamp_ns, parent)
+    def tf(self, stamp_ns: int, links: Mapping[tuple[str, str], np.ndarray]) -> Any:
+        """`links` has `T_parent_child` by parent and child."""
         transforms = [
-            self._new("geometry_msgs/TransformStamped", header, child, self._rigid("Transform", "Vector3", transform))
-            for child, transform in T_parent_children.items()
+            self._new(
+                "geometry_msgs/TransformStamped",
+                self._header(stamp_ns, parent),
+                child,
+                self._rigid("Transform", "Vector3", pose),
+            )
+            for (parent, child), pose in links.items()
         ]
         return self._new("tf2_msgs/TFMessage", transforms)
 

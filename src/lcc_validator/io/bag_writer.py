@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import posixpath
 from pathlib import Path
-from typing import Any, Iterable, Iterator
+from typing import Any, Iterable, Iterator, Mapping
 
 import numpy as np
 
@@ -41,12 +41,8 @@ def write_bag(
     A calibration adds CameraInfo and /tf_static, a trajectory /odom and /tf, and `stereo` (the right camera and
     `T_right_left`) the right images. Frames whose stamps are missing or do not rise follow on at 10 Hz.
     """
-    try:
-        from rosbags.rosbag1 import Writer
-    except ImportError:
-        raise InputError("writing a bag needs the rosbags library: pip install rosbags") from None
     count = 0
-    with Writer(path) as writer:
+    with _writer(path) as writer:
         bag = _Bag(writer, trajectory)
         for frame, image_s, cloud_s in _stamped(frames):
             if count == 0 and calibration:
@@ -61,6 +57,45 @@ def write_bag(
         if not count:
             raise InputError("there are no frames to write")
     return count
+
+
+def write_rig_bag(
+    path: Path,
+    frames: Iterable[Mapping[str, Frame]],
+    cameras: Mapping[str, tuple[str, Camera]],
+    links: Mapping[tuple[str, str], np.ndarray],
+    trajectory: Trajectory | None = None,
+) -> None:
+    """As `write_bag`, for several cameras that share each cloud.
+
+    `cameras` has each one's frame and lens by its name, and `links` has `T_parent_child` by parent and child. The first
+    link places the LiDAR on the robot's base.
+    """
+    (base, lidar), T_base_lidar = next(iter(links.items()))
+    of_base = trajectory and Trajectory(trajectory.stamps, trajectory.T_world_lidar @ inverted(T_base_lidar))
+    with _writer(path) as writer:
+        bag = _Bag(writer, of_base, base)
+        for index, by_camera in enumerate(frames):
+            cloud = next(iter(by_camera.values())).cloud
+            if index == 0:
+                bag.write("/tf_static", cloud.stamp, bag.messages.tf(_ns(cloud.stamp), links))
+            bag.poses_around(cloud.stamp)
+            for name, frame in by_camera.items():
+                frame_id, camera = cameras[name]
+                bag.image(image_topic_of(name), frame.stamp or cloud.stamp, frame_id, frame.image, camera)
+            bag.write(CLOUD_TOPIC, cloud.stamp, bag.messages.cloud(_ns(cloud.stamp), lidar, cloud))
+
+
+def image_topic_of(camera: str) -> str:
+    return f"/{camera}/image_raw"
+
+
+def _writer(path: Path) -> Any:
+    try:
+        from rosbags.rosbag1 import Writer
+    except ImportError:
+        raise InputError("writing a bag needs the rosbags library: pip install rosbags") from None
+    return Writer(path)
 
 
 def _stamped(frames: Iterable[Frame]) -> Iterator[tuple[Frame, float, float]]:
@@ -84,9 +119,9 @@ def _ns(stamp_s: float) -> int:
 class _Bag:
     """An open bag. Every message is recorded at its own stamp."""
 
-    def __init__(self, writer: Any, trajectory: Trajectory | None) -> None:
+    def __init__(self, writer: Any, trajectory: Trajectory | None, moving_frame: str = _LIDAR) -> None:
         self.messages = Messages()
-        self._writer, self._trajectory = writer, trajectory
+        self._writer, self._trajectory, self._moving_frame = writer, trajectory, moving_frame
         self._connections: dict[str, Any] = {}
         self._next_pose = 0
 
@@ -98,10 +133,10 @@ class _Bag:
         self._writer.write(self._connections[topic], _ns(stamp_s), typestore.serialize_ros1(message, kind))
 
     def mounting(self, stamp_s: float, calibration: Calibration, stereo: tuple[Camera, np.ndarray] | None) -> None:
-        children = {_CAMERA: inverted(calibration.T_camera_lidar)}
+        links = {(_LIDAR, _CAMERA): inverted(calibration.T_camera_lidar)}
         if stereo:
-            children[_RIGHT_CAMERA] = children[_CAMERA] @ inverted(stereo[1])
-        self.write("/tf_static", stamp_s, self.messages.tf(_ns(stamp_s), _LIDAR, children))
+            links[_LIDAR, _RIGHT_CAMERA] = links[_LIDAR, _CAMERA] @ inverted(stereo[1])
+        self.write("/tf_static", stamp_s, self.messages.tf(_ns(stamp_s), links))
 
     def image(self, topic: str, stamp_s: float, frame_id: str, bgr: np.ndarray, camera: Camera | None) -> None:
         if camera:
@@ -118,7 +153,7 @@ class _Bag:
             before, after = max(index - 1, 0), min(index + 1, len(stamps) - 1)
             ahead, behind = (to_vector(inverted(poses[index]) @ poses[other]) for other in (after, before))
             rates = (ahead - behind) / (stamps[after] - stamps[before] or 1)
-            stamp_ns = _ns(stamps[index])
-            self.write("/odom", stamps[index], self.messages.odometry(stamp_ns, _WORLD, _LIDAR, poses[index], rates))
-            self.write("/tf", stamps[index], self.messages.tf(stamp_ns, _WORLD, {_LIDAR: poses[index]}))
+            stamp_ns, link = _ns(stamps[index]), (_WORLD, self._moving_frame)
+            self.write("/odom", stamps[index], self.messages.odometry(stamp_ns, *link, poses[index], rates))
+            self.write("/tf", stamps[index], self.messages.tf(stamp_ns, {link: poses[index]}))
         self._next_pose = end

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import math
 import os
 import re
@@ -16,6 +17,7 @@ import yaml
 from lcc_validator.errors import InputError
 
 MAX_BYTES = 100_000  # Real files take a few kB, and PyYAML needs up to a second for this much.
+MAX_ROBOT_BYTES = 10_000_000  # For a whole robot's XML and a data set's JSON table, whose parsers are quick.
 _MAX_NUMBERS = 64
 _MAX_NESTING = 16
 # Room for a long path in one piece, and far less than the line that OpenCV can read.
@@ -31,13 +33,24 @@ def full_path(path: str | Path) -> Path:
 
 def read_text(path: Path) -> str:
     """A file's text, with full-width and typographic punctuation made plain."""
+    return text_of(read_bytes(path))
+
+
+def read_bytes(path: Path) -> bytes:
+    """No more of a file than shows that it is too large."""
+    with open(path, "rb") as file:
+        return file.read(MAX_ROBOT_BYTES + 1)
+
+
+def text_of(content: bytes) -> str:
+    """See `read_text`."""
     # Only comments hold other letters than ASCII, so those of a legacy encoding such as GBK may be lost.
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        text = file.read(MAX_BYTES + 1)
+    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace").read()
     if "\0" in text:
         raise InputError("not UTF-8 text (a binary file, or saved as UTF-16)")
-    if len(text) > MAX_BYTES:
-        raise InputError(f"too large for a calibration file (over {MAX_BYTES // 1000} kB)")
+    limit = MAX_ROBOT_BYTES if text.lstrip().startswith(("<", "[")) else MAX_BYTES
+    if len(content) > limit:
+        raise InputError(f"too large for a calibration file (over {limit // 1000} kB)")
     if not text.strip():
         raise InputError("the file is empty")
     text = unicodedata.normalize("NFKC", text).translate(_PASTED)
@@ -62,6 +75,8 @@ class _Loader(yaml.BaseLoader):
 
 def parse(text: str) -> dict[str, Any]:
     """The keys and values of YAML, OpenCV's dialect of it, or JSON."""
+    if len(text) > MAX_BYTES:
+        raise InputError(f"too large for a calibration file (over {MAX_BYTES // 1000} kB)")
     hint = "; are tabs and spaces mixed?" if "\t" in text else ""
     text = textwrap.dedent(re.sub(r"(?m)^ *%YAML.*", "", text.expandtabs(4)))
     text = re.sub(r"(?m)^( *[A-Za-z_][\w.]*:)(?=\S)", r"\1 ", text)  # OpenCV needs no space after a key.

@@ -12,7 +12,7 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.calibrations.assembly import NotPublished
 from lcc_validator.io.calibrations.loader import MissingExtrinsic, time_offset_of
 from lcc_validator.io.lookups import present
-from lcc_validator.io.recordings.bag import Bag
+from lcc_validator.io.recordings.bag import open_bag
 from lcc_validator.io.recordings.bag_paths import bag_parts
 from lcc_validator.io.recordings.base import Recording, Selection
 from lcc_validator.io.recordings.folder import OWN_CALIBRATION, Folder
@@ -28,6 +28,7 @@ __all__ = [
     "holds_frames",
     "open_pooled",
     "open_recording",
+    "parts_of_bag",
 ]
 
 KINDS = "a ROS 1 or ROS 2 bag, a folder of split bags, a KITTI drive, or a folder with images/ and clouds/"
@@ -43,18 +44,25 @@ _FRAME_FOLDERS = ("image", "right_images", "clouds", "velodyne")
 def open_recording(path: Path | str, settings: Settings | None = None, selection: Selection | None = None) -> Recording:
     """Index a recording and pair its images with its clouds, decoding none of them."""
     path, settings, selection = Path(path).expanduser(), settings or Settings(), selection or Selection()
-    with blaming(path):
-        path.stat()
-        kind = _folder_kind(path)
-        parts = [] if kind else bag_parts(path)
-        if not kind and not parts:
-            raise InputError(f"not a recording{_nearby(path)}; DATA is {KINDS}")
+    parts = parts_of_bag(path)
+    kind = None if parts else _folder_kind(path)
     file = selection.calibration_file or (path / OWN_CALIBRATION if kind is Folder else "")
     if selection.use_file_time_offset and not settings.time_offset:
         settings = replace(settings, time_offset=time_offset_of(file, selection.camera))
-    recording = kind(path, settings, selection) if kind else Bag(path, parts, settings, selection)
+    recording = kind(path, settings, selection) if kind else open_bag(path, parts, settings, selection)
     recording.time_offset_s = settings.time_offset
     return recording
+
+
+def parts_of_bag(path: Path) -> list[Path]:
+    """Nothing for a recording of another kind. What is no recording is refused."""
+    with blaming(path):
+        path.stat()
+        if _folder_kind(path):
+            return []
+        if parts := bag_parts(path):
+            return parts
+        raise InputError(f"not a recording{_nearby(path)}; DATA is {KINDS}")
 
 
 def holds_frames(folder: Path) -> bool:

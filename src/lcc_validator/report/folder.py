@@ -36,11 +36,16 @@ def evidence_in(folder: Path) -> dict[str, Any]:
 
 def claim_report(outputs: Outputs, folder: Path, names: Iterable[str]) -> None:
     """Claim the files that a report may have. Those of an earlier report that it does not write go."""
-    for name in (*names, EVIDENCE, SEAL):
+    claim_report_files(outputs, folder, (*names, EVIDENCE, SEAL))
+    discard_report(outputs, folder)
+
+
+def claim_report_files(outputs: Outputs, folder: Path, names: Iterable[str]) -> None:
+    """Also for more of them, once their names are known."""
+    for name in names:
         outputs.claim(folder / name, _REPORT_FILE)
         if (folder / SEAL).exists():  # By force, also where the earlier evidence is damaged.
             outputs.discard(folder / name, _REPORT_FILE)
-    discard_report(outputs, folder)
 
 
 def write_report(outputs: Outputs, folder: Path, files: Mapping[str, bytes]) -> None:

@@ -30,9 +30,17 @@ _FRAMES_SHOWN = 3
 
 
 def check_files(
-    recording: Recording, stored: Calibration, result: Result, record: Record, facts: Mapping[str, Any]
+    recording: Recording,
+    stored: Calibration,
+    result: Result,
+    record: Record,
+    facts: Mapping[str, Any],
+    prefix: str = "",
 ) -> dict[str, bytes]:
-    """The page on one check, the calibration that it judged, and the one that its findings correct that to."""
+    """The page on one check, the calibration that it judged, and the one that its findings correct that to.
+
+    A camera of a rig has a `prefix` to the names of its files, and its page leads back to the rig's.
+    """
     given, mended = result.calibration, result.corrected
     files = {CANDIDATE: calibration_text(stored)}
     seen, corrections = mended.for_images(rectified=recording.rectified), []
@@ -49,12 +57,13 @@ def check_files(
         recording=recording,
         name=Path(record["recording"]).name,
         findings=result.findings,
-        corrected=(CORRECTED, files.get(CORRECTED, "")),
+        rig_page=PAGE if prefix else "",
+        corrected=(prefix + CORRECTED, files.get(CORRECTED, "")),
         corrections=corrections,
         curves=plots.curves(result),
         comparisons=pictures.compare(recording, [given, *fits], count),
     )
-    return {PAGE: page, **{name: text.encode() for name, text in files.items()}}
+    return {prefix + PAGE: page, **{prefix + name: text.encode() for name, text in files.items()}}
 
 
 def render(template: str, **values: Any) -> bytes:

@@ -20,6 +20,7 @@ RESULT_JSON = json_kind(
     "the result of a check",
     ("format_version", "verdict", "axes", "findings"),
     ("format_version", "verdict", "error", "recording"),
+    ("format_version", "verdict", "cameras", "notes"),
 )
 WORST_FIRST = ("fail", "error", "warn", "inconclusive", "pass")
 
@@ -34,7 +35,9 @@ def read_result(path: Path | str) -> Record:
         version = record.get("format_version") if isinstance(record, dict) else None
         if isinstance(version, int) and version > FORMAT_VERSION:
             raise InputError(f"its format version is {version}, and this lcc reads up to {FORMAT_VERSION}")
-        if not isinstance(version, int) or record.get("verdict") not in VERDICTS:
+        if not isinstance(version, int) or record.get("verdict") not in (
+            WORST_FIRST if "cameras" in record else VERDICTS
+        ):
             raise InputError("not the result of one check")
         return record
 

@@ -32,13 +32,13 @@ class Reading:
     """Both of the used axes alone."""
 
     @staticmethod
-    def of(record: Mapping[str, Any], left_out: Iterable[str] = ()) -> Reading | None:
+    def of(record: Mapping[str, Any]) -> Reading | None:
         """From a result's JSON; None if it has no axis to go by."""
         if record.get("estimate") is None:
             return None
         axes, findings = record["axes"], record["findings"]
         doubted = {name for finding in findings if finding.get("separable") is False for name in finding["axes"]}
-        names = {name for name in AXES if axes[name]["status"] != "unjudged"} - doubted - set(left_out)
+        names = {name for name in AXES if axes[name]["status"] != "unjudged"} - doubted
         used = np.array([name in names for name in AXES])
         tolerance = np.array([axes[name]["tolerance"] for name in AXES if name in names])
         covariance = np.array(record["covariance"], float)[np.ix_(used, used)]
@@ -119,7 +119,7 @@ def _one_of_the_pair(reading: Reading, readings: Sequence[Reading]) -> dict[str,
     pairs_of = {kind: pairs for kind, _, pairs in _sensors(readings) if reading in pairs}
     cleared = [kind for kind, pairs in pairs_of.items() if not _explains(pairs, kind, pairs)]
     camera, lidar = reading.sensors[CAMERA], reading.sensors[LIDAR]
-    size = _size(common_error([reading], CAMERA))
+    size = _size(pose_error(reading.candidate, reading.estimate) * reading.used)
     if len(cleared) != 1:
         message = f"{camera} and {lidar} are {size} apart, and the other sensors cannot tell which of them has moved"
         return {"sensor": camera, "kind": EITHER, "message": message}

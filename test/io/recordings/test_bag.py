@@ -9,7 +9,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.io.cloud_message import decode_cloud
 from lcc_validator.io.image_message import decode_image
 from lcc_validator.io.recording import Selection, open_recording
-from lcc_validator.io.recordings import bag, bag_topics
+from lcc_validator.io.recordings import bag_index, bag_topics
 from lcc_validator.io.recordings.bag_store import BagStore
 from lcc_validator.io.ros1_wire import CLOUD_TYPES, IMAGE_TYPES, parse
 from lcc_validator.settings import Settings
@@ -69,8 +69,8 @@ def test_a_ros2_storage_file_serves_with_or_without_its_metadata(tmp_path, stora
 
 def test_only_the_frames_used_are_decoded(tmp_path, monkeypatch):
     calls = []
-    monkeypatch.setattr(bag, "decode_image", lambda message: calls.append("image") or decode_image(message))
-    monkeypatch.setattr(bag, "decode_cloud", lambda message: calls.append("cloud") or decode_cloud(message))
+    monkeypatch.setattr(bag_index, "decode_image", lambda message: calls.append("image") or decode_image(message))
+    monkeypatch.setattr(bag_index, "decode_cloud", lambda message: calls.append("cloud") or decode_cloud(message))
     assert numbers_in(write_bag(tmp_path / "a.bag", ROS1, sensors(ROS1, 30)), every=20) == same([0, 20])
     assert calls == ["image", "cloud"] * 2
 

@@ -13,7 +13,7 @@ from lcc_validator.errors import InputError, blaming
 from lcc_validator.io.calibrations import camera_files, frame_files, kitti, results, tables
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.records import Contents, Format, Loaded, Source
-from lcc_validator.io.document import full_path, read_text
+from lcc_validator.io.document import full_path
 from lcc_validator.io.lookups import lookup, present
 
 # XML and tables first, as they are no YAML; cameras last, as some results hold a camera too.
@@ -108,7 +108,7 @@ def _find(path: str | Path) -> Path:
 
 
 def _identify(path: Path, camera: str) -> tuple[Format, Source]:
-    source = Source(path, read_text(path), camera)
+    source = Source.read(path, camera)
     # Tables are told by words anywhere in their text, and a comment in a YAML file may hold the same words.
     is_yaml = source.text.startswith("%YAML")
     for kind in _FORMATS:

@@ -13,7 +13,7 @@ import numpy as np
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.tf_tree import TfTree
-from lcc_validator.io.document import lookup, parse
+from lcc_validator.io.document import lookup, parse, read_bytes, text_of
 
 AS_WRITTEN = "maps LiDAR to camera and is used as written"
 INVERTED = "maps camera to LiDAR and is inverted"
@@ -24,8 +24,16 @@ class Source:
     """A file to read, and the camera that the user wants where it holds several."""
 
     path: Path
-    text: str
+    content: bytes
     camera: str = ""
+
+    @staticmethod
+    def read(path: Path, camera: str = "") -> Source:
+        return Source(path, read_bytes(path), camera)
+
+    @cached_property
+    def text(self) -> str:
+        return text_of(self.content)
 
     @cached_property
     def document(self) -> dict[str, Any]:

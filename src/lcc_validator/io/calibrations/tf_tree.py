@@ -5,13 +5,13 @@ from __future__ import annotations
 from array import array
 from collections import defaultdict, deque
 from dataclasses import dataclass, field
-from typing import Any, Callable, NamedTuple, Tuple
+from typing import Any, Callable, Mapping, NamedTuple, Tuple
 
 import numpy as np
 
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.motion import Trajectory
-from lcc_validator.geometry.pose import from_quaternion, inverted
+from lcc_validator.geometry.pose import from_quaternion, inverted, to_quaternion
 
 # A link whose numbers stay within this (0.1 mm, about 0.01 degrees) is fixed, whichever topic it comes on.
 _STILL = 1e-4
@@ -143,13 +143,41 @@ class TfTree:
 
     def completed(self, target: str, source: str, published: Callable[[], TfTree]) -> TfTree:
         """With the published links that lead on to frames which it lacks, as a driver's do to its optical frame."""
-        frames = {frame for key in self._links for frame in key}
+        frames, placed = set(self.frames), {child for _, child in self._links}
         if {_plain(target), _plain(source)} <= frames:
             return self
+        others = published()._links.items()
         whole = TfTree(name=self.name)
-        whole._links = {key: link for key, link in published()._links.items() if link.child not in frames}
+        whole._links = {key: link for key, link in others if link.child not in placed and not frames >= set(key)}
         whole._links.update(self._links)
+        if self._links.keys().isdisjoint(whole.route(target, source)):  # That would be a verdict on tf.
+            raise InputError(f"{self.name} has none of the links between {_plain(source)} and {_plain(target)}")
         return whole
+
+    @property
+    def links(self) -> list[tuple[str, str]]:
+        """Each as its parent and its child."""
+        return list(self._links)
+
+    @property
+    def frames(self) -> list[str]:
+        return list(dict.fromkeys(frame for key in self._links for frame in key))
+
+    def pose(self, parent: str, child: str) -> np.ndarray:
+        """`T_parent_child` of one link."""
+        return self._links[parent, child].matrix()
+
+    def route(self, target: str, source: str) -> list[tuple[str, str]]:
+        """The links that `lookup` passes through, from the source on."""
+        return [(link.parent, link.child) for link, _ in self._fixed_route(target, source)]
+
+    def with_poses(self, poses: Mapping[tuple[str, str], np.ndarray]) -> TfTree:
+        """A copy in which these links have another `T_parent_child`."""
+        other = TfTree(name=self.name)
+        other._links = dict(self._links)
+        for key, pose in poses.items():
+            other._links[key] = _Link(*key, (*pose[:3, 3].tolist(), *to_quaternion(pose).tolist()), static=True)
+        return other
 
     def fixed_to(self, frame: str) -> list[str]:
         """The frames that `lookup` can reach from this one, itself first."""
@@ -221,10 +249,10 @@ class TfTree:
         route = self._routes(source, fixed_only=False).get(target)
         if route is not None:
             moving = ", ".join(str(link) for link, _ in route if link.moves)
-            raise InputError(f"tf has no fixed transform from {source} to {target}: {moving} moves")
+            raise InputError(f"{self.name} has no fixed transform from {source} to {target}: {moving} moves")
         sides = "; ".join(self._surroundings(frame) for frame in (source, target))
         hint = "" if any(link.static for link in self._links.values()) else "; nothing came on /tf_static"
-        raise InputError(f"tf has no link between {source} and {target}: {sides}{hint}")
+        raise InputError(f"{self.name} has no link between {source} and {target}: {sides}{hint}")
 
     def _surroundings(self, frame: str) -> str:
         others = list(self._routes(frame, fixed_only=False))[1:]

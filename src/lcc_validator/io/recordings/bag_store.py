@@ -43,6 +43,10 @@ class BagStore:
             self.close()
             raise
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process opens the files for itself."""
+        return BagStore, (self.path, self.parts)
+
     def close(self) -> None:
         while self._open:
             self._call(self._open.popitem()[1].close)

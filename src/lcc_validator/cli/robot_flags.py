@@ -1,0 +1,35 @@
+"""How `lcc convert` and `lcc diff` pick a camera and a LiDAR from a bag or from a file of frames."""
+
+from __future__ import annotations
+
+import argparse
+from pathlib import Path
+from typing import Mapping
+
+from lcc_validator.errors import InputError, blaming
+from lcc_validator.io.calibrations.frame_files.sensor_frames import chain_in
+from lcc_validator.io.calibrations.records import Contents
+from lcc_validator.io.recordings.base import Selection
+from lcc_validator.io.robot import Mounted, mounted_in_bag, mounted_in_file
+
+
+def add_topic_flags(parser: argparse._ActionsContainer) -> None:
+    parser.add_argument("--image-topic", metavar="TOPIC", default="", help="the camera in a bag that has several")
+    parser.add_argument("--cloud-topic", metavar="TOPIC", default="", help="the LiDAR in a bag that has several")
+
+
+def all_in_bag(path: Path, args: argparse.Namespace, frames: Contents | None = None) -> dict[str, Mounted]:
+    return mounted_in_bag(path, Selection(image_topic=args.image_topic, cloud_topic=args.cloud_topic), frames)
+
+
+def only_one(mounted: Mapping[str, Mounted], path: Path) -> Mounted:
+    if len(mounted) > 1:
+        raise InputError(f"{path}: choose one of {', '.join(mounted)} with --image-topic or --cloud-topic")
+    return next(iter(mounted.values()))
+
+
+def one_in_file(contents: Contents, args: argparse.Namespace, camera: str = "") -> Mounted:
+    assert contents.links is not None
+    with blaming(contents.files[0]):
+        chain = chain_in(contents.links, camera or args.camera_frame or args.camera, args.lidar_frame or "")
+    return mounted_in_file(contents, chain)
