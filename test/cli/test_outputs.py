@@ -98,7 +98,7 @@ def assert_refused(command, name, capsys):
 
 
 def test_the_table_has_every_output_flag():
-    reading = {"data", "file", "first", "second", "intrinsics"}
+    reading = {"data", "file", "first", "second", "intrinsics", "robot"}
     for verb in set(VERBS) - {"verify"}:
         importlib.import_module(f"lcc_validator.cli.{verb}").add_arguments(parser := ArgumentParser())
         words = {word for command, _ in OUTPUTS if command.startswith(verb) for word in command.split()}

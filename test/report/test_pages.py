@@ -24,6 +24,7 @@ from lcc_validator.report.evidence import SEED, making
 from lcc_validator.report.index import index_page
 from lcc_validator.report.pictures import before_after
 from lcc_validator.report.plots import trends
+from lcc_validator.report.states import camera_states
 from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.result import Finding
 from support.needs import lacking
@@ -171,7 +172,8 @@ def test_the_index_has_the_worst_robot_first_and_its_recordings_by_time():
         record("/logs/e.bag", "bumped", x=0.3),
         record("/logs/\udcff.bag"),
     ]
-    page = Page(index_page(records, ["a", "b", "c", "", "e", "f"], {**making(), "manifests": []}))
+    records = [{**each, "page": link} for each, link in zip(records, ["a", "b", "c", "", "e", "f"])]
+    page = Page(index_page(records, camera_states(records), {**making(), "manifests": []}))
     assert [link for link in page.values("href") if link[0] != "#"] == ["e", "c", "b", "a", "f"]
     assert page.text.index("bent") < page.text.index(MARKUP) < page.text.index("sound") and not page.values("onerror")
 

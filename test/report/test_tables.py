@@ -41,4 +41,4 @@ def test_junit_counts_and_marks_each_verdict():
 
 def test_any_name_gives_sound_xml():
     (suite,) = ElementTree.fromstring(junit_bytes([record("/\udcff\x01.bag", MARKUP, error="\x1b[0m")]))
-    assert suite[0].attrib == {"classname": MARKUP, "name": "/\\udcff\\x01.bag"}
+    assert suite[0].attrib == {"classname": MARKUP, "name": "camera"} and "/\\udcff\\x01.bag" in suite[0][1].text

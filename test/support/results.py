@@ -27,8 +27,8 @@ def result(unjudged=(), findings=(), **errors):
     return Result(BLANK.calibration, axes, findings=tuple(findings))
 
 
-def record(recording="/logs/a.bag", robot="", recorded_at=None, error="", **reading):
-    found = error_record(error) if error else result(**reading).to_json()
+def record(recording="/logs/a.bag", robot="", recorded_at=None, error="", camera="/camera", **reading):
+    found = error_record(error) if error else {**result(**reading).to_json(), "camera": camera, "lidar": "/points"}
     return Job(recording, robot=robot).labelled(found, recorded_at)
 
 

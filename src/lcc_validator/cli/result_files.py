@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from os.path import realpath
 from pathlib import Path
-from typing import Collection, Iterable, Iterator, Mapping, Sequence
+from typing import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 
 from lcc_validator.errors import InputError
 from lcc_validator.io.json_text import json_bytes
@@ -17,7 +17,7 @@ from lcc_validator.report.pages import PAGE, environment
 from lcc_validator.report.result_file import RESULT_JSON, Record
 from lcc_validator.report.tables import CSV, JUNIT, csv_bytes, junit_bytes
 
-_TABLES = {"csv": csv_bytes, "junit": junit_bytes}
+_TABLES: dict[str, Callable[[Sequence[Record]], bytes]] = {"csv": csv_bytes, "junit": junit_bytes}
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,12 @@ class ResultFiles:
 
     def write(self, outputs: Outputs, content: object, records: Sequence[Record]) -> None:
         """`content` goes into the JSON, and `records` into the tables."""
+        contents = {flag: make(records) for flag, make in _TABLES.items()}
+        self.write_by_flag(outputs, {"json": json_bytes(content), **contents})
+
+    def write_by_flag(self, outputs: Outputs, contents: Mapping[str, bytes]) -> None:
         for flag, path in self.by_flag.items():
-            outputs.write(path, _TABLES[flag](records) if flag in _TABLES else json_bytes(content))
+            outputs.write(path, contents[flag])
 
     def write_report(self, outputs: Outputs, sealed: Mapping[str, bytes], listed: Iterable[Path] = ()) -> None:
         """`listed` has the folders of a batch's reports."""

@@ -38,6 +38,11 @@ def json_kind(name: str, *key_sets: Collection[str]) -> Kind:
     return Kind(recognises, f"exists and is not {name}")
 
 
+def starts_with(path: Path, head: bytes) -> bool:
+    with open(path, "rb") as file:
+        return file.read(len(head)) == head
+
+
 class Comment(NamedTuple):
     """How a file format holds a line of text that its readers pass over."""
 

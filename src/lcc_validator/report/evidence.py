@@ -114,5 +114,10 @@ def making() -> dict[str, Any]:
     return {"written_at": iso_time(datetime.now(timezone.utc).timestamp()), "program": program()}
 
 
-def iso_time(epoch_s: float) -> str:
-    return datetime.fromtimestamp(epoch_s, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")
+def epoch_s(time: str) -> float:
+    """The inverse of `iso_time`."""
+    return datetime.fromisoformat(time.rstrip("Z")).replace(tzinfo=timezone.utc).timestamp()
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, timezone.utc).strftime("%Y-%m-%dT%H:%M:%SZ")

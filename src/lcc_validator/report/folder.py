@@ -65,11 +65,16 @@ def discard_report(outputs: Outputs, folder: Path) -> None:
             outputs.discard_if_empty(path)
 
 
+def place_when_unlisted(part: Path) -> str:
+    """Where in a batch's report that on one recording will go."""
+    made = re.sub(r"\W", "", evidence_in(part)["written_at"])
+    return f"{EARLIER}/{part.name}-{made}"
+
+
 def set_aside_unlisted(outputs: Outputs, folder: Path, listed: Iterable[Path] = ()) -> None:
     """Move a batch's reports that this run does not list. They are kept, as their recordings may be gone."""
     for part in sorted({*folder.glob(f"{RECORDINGS}/*")} - {*listed}):
         evidence = evidence_in(part)
         if "resume" in evidence and not any(map(outputs.is_input, part.iterdir())):
-            made = re.sub(r"\W", "", evidence["written_at"])
-            outputs.move(part, folder / EARLIER / f"{part.name}-{made}")
+            outputs.move(part, folder / place_when_unlisted(part))
             outputs.discard_if_empty(part.parent)

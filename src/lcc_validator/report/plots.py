@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from datetime import datetime, timezone
 from typing import Sequence
 
 import numpy as np
 
 from lcc_validator.alignment.estimate import score_curves
 from lcc_validator.geometry.pose import AXES
+from lcc_validator.report.evidence import epoch_s
 from lcc_validator.report.result_file import Record, judged_axes
 from lcc_validator.verdict.result import Result
 
@@ -65,7 +65,7 @@ def trends(records: Sequence[Record]) -> list[Trend]:
         return []
     times = [record["recorded_at"] for record in records]
     if all(times) and times[0] != times[-1]:
-        places, ends = [_epoch_s(time) for time in times], (times[0], times[-1])
+        places, ends = [epoch_s(time) for time in times], (times[0], times[-1])
     else:
         places, ends = [float(place) for place in range(len(records))], ("first listed", "last listed")
     across = [(place - places[0]) / (places[-1] - places[0]) for place in places]
@@ -91,7 +91,3 @@ def _trend(records: list[Record], across: list[float], names: Sequence[str], end
 def _round_up(value: float) -> float:
     decade = 10.0 ** math.floor(math.log10(value))
     return next(step * decade for step in (1, 1.5, 2, 3, 4, 5, 6, 8, 10) if step * decade >= value * (1 - 1e-9))
-
-
-def _epoch_s(time: str) -> float:
-    return datetime.fromisoformat(time.rstrip("Z")).replace(tzinfo=timezone.utc).timestamp()

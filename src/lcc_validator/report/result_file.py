@@ -24,6 +24,8 @@ RESULT_JSON = json_kind(
 )
 WORST_FIRST = ("fail", "error", "warn", "inconclusive", "pass")
 
+_LABELS = ("recording", "robot", "recorded_at", "page", "page_later")
+
 
 def read_result(path: Path | str) -> Record:
     """The result in a file that `lcc check` wrote for one recording."""
@@ -46,8 +48,13 @@ def camera_records(record: Record) -> list[Record]:
     """A rig's result for each camera, labelled as the rig's is; any other record is its own only one."""
     if "cameras" not in record:
         return [record]
-    labels: Record = {key: record[key] for key in ("recording", "robot", "recorded_at") if key in record}
-    return [{**one, **labels} for one in record["cameras"].values()]
+    labels: Record = {key: record[key] for key in _LABELS if key in record}
+    return [{**own, **labels, "moved": _blamed(record, own)} for own in record["cameras"].values()]
+
+
+def _blamed(rig: Record, own: Record) -> list[dict[str, Any]]:
+    """Of a rig's moved sensors, those of one of its pairs."""
+    return [moved for moved in rig["moved"] if moved["sensor"] in (own["camera"], own["lidar"])]
 
 
 def error_record(message: str) -> Record:
@@ -97,5 +104,6 @@ def gist(record: Record, number: Callable[..., str] = figure, cause: Callable[[s
     flagged = sorted((name for name in judged if judged[name]["status"] != "pass"), key=lambda n: -excess(judged[n]))
     parts = [cause(code) for code in dict.fromkeys(finding["code"] for finding in record["findings"])]
     parts += [f"{name} {number(judged[name]['error'], judged[name]['unit'], '+')}" for name in flagged]
+    parts += ["the LiDAR has moved" for moved in record.get("moved", ()) if moved["kind"] == "lidar"]
     unjudged = [name for name in record["asked"] if name not in judged]
     return "; ".join(parts + [f"{', '.join(unjudged) if judged else 'all axes'} unjudged"] * bool(unjudged))
