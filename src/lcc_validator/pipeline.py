@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
@@ -17,6 +18,8 @@ from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.alignment.terms.stereo import StereoTerm
 from lcc_validator.alignment.terms.tracks import TrackTerm
 from lcc_validator.compute.backend import Backend
+from lcc_validator.frames.corrections import Correction
+from lcc_validator.frames.readings import Reading
 from lcc_validator.frames.source import FrameSource, Progress, no_progress
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
@@ -29,7 +32,10 @@ from lcc_validator.verdict.findings.conventions import explained_by_convention, 
 from lcc_validator.verdict.findings.diagnosis import with_findings
 from lcc_validator.verdict.findings.frozen import frozen_finding
 from lcc_validator.verdict.findings.lens import mistakes
+from lcc_validator.verdict.findings.scale import likely_scales, with_unit
+from lcc_validator.verdict.guesses import Guesses
 from lcc_validator.verdict.judge import axes_of, judge
+from lcc_validator.verdict.reading_choice import as_likeliest
 from lcc_validator.verdict.refinement import Refinement, refined
 from lcc_validator.verdict.result import Candidate, Finding, Result
 from lcc_validator.verdict.rule import floors, none_judged
@@ -68,8 +74,20 @@ class Options:
 
 
 def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
-    """Judge a calibration, as it is stored."""
-    candidate, reader = options.candidate(source, stored), options.reader(source)
+    """Judge a calibration, as it is stored. The source is left in the reading that the result is about."""
+    reader = options.reader(source)
+    guesses = Guesses(source.readings(stored), partial(_check_reading, options=options), options.settings)
+    result = guesses.in_other_units(reader) or guesses.in_metres(reader)
+    assert result.reading is not None
+    source.read_as(result.reading)
+    return result
+
+
+def _check_reading(reader: FeatureReader, reading: Reading, options: Options) -> Result:
+    """Judge one reading of the calibration, on the data as the reader gives them."""
+    source, as_paired = reader.source, reader
+    source.read_as(reading)
+    candidate = options.candidate(source, reading.calibration)
     given = candidate.calibration
 
     # Reduce the frames to their features, and estimate the pose, the lens and the clock from them.
@@ -81,7 +99,7 @@ def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
 
     # If the clocks are a frame or more apart, give each image the cloud that belongs to it.
     for _ in range(_MOST_PAIRINGS):
-        anew = found and estimate_paired_anew(found, options.reader(source), given, suspects)
+        anew = found and estimate_paired_anew(found, as_paired, given, suspects)
         if not anew:
             break
         reader, found = anew
@@ -114,19 +132,30 @@ def follow(
 
 def refine(source: FrameSource, stored: Calibration, options: Options, *, guessed: bool = True) -> Refinement:
     """Correct a calibration, as it is stored. Unless `guessed`, its extrinsic means nothing."""
-    given, settings = stored.for_images(rectified=source.rectified), options.settings
     options = replace(options, axes=AXES, extraction=replace(options.extraction, fine=True))
-    result = check(source, stored, options) if guessed else Result(given, none_judged(*_NO_MOUNTING))
+    unknown = Result(stored.for_images(rectified=source.rectified), none_judged(*_NO_MOUNTING))
+    result = check(source, stored, options) if guessed else unknown
+    stored = result.reading.calibration if result.reading else stored
 
     # Where nothing stands out near the given extrinsic, search the usual mountings.
     if result.T_camera_lidar is None:
-        mounting = find_mounting(options.reader(source), given.camera)
-        if mounting is not None:
-            there = check(source, stored.with_extrinsic(mounting, rectified=source.rectified), options)
-            if there.T_camera_lidar is not None:
-                result = replace(there, calibration=given, axes=axes_of(there, given.T_camera_lidar, settings))
+        result = _at_another_mounting(result, source, stored, options) or result
+    return replace(refined(result, options.settings), stored=stored if source.rectified else None, guessed=guessed)
 
-    return replace(refined(result, settings), stored=stored if source.rectified else None, guessed=guessed)
+
+def _at_another_mounting(result: Result, source: FrameSource, stored: Calibration, options: Options) -> Result | None:
+    given, scales = result.calibration, likely_scales(source.some_cloud())
+    reader = options.reader(source)
+    reader = reader.corrected(Correction(scale=scales[0])) if scales else reader
+    mounting = find_mounting(reader, given.camera)
+    if mounting is None:
+        return None
+    reading, mounted = result.reading or Reading(stored), stored.with_extrinsic(mounting, rectified=source.rectified)
+    there = _check_reading(reader, replace(reading, calibration=mounted), options)
+    if there.T_camera_lidar is None:
+        return None
+    there = replace(there, calibration=given, axes=axes_of(there, given.T_camera_lidar, options.settings))
+    return as_likeliest(with_unit(there, scales[0], sure=len(scales) == 1) if scales else there, reading, [])
 
 
 def _estimate(frames: FeatureSet, reader: FeatureReader, candidate: Candidate, suspects: Suspects) -> Estimate | None:

@@ -5,7 +5,7 @@ import pytest
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Cloud
-from lcc_validator.io.cloud_files import cloud_bytes, read_cloud
+from lcc_validator.io.cloud_files import cloud_bytes, layout_notes, read_cloud
 from support.bags import points
 
 XYZ = points(0, 50)
@@ -66,6 +66,44 @@ def test_big_endian_ply_and_five_column_bin(tmp_path):
     assert cloud.xyz.tolist() == [[1, 2, 3]] * 2
     cloud = read_from(tmp_path / "a.pcd.bin", np.arange(20, dtype="<f4").tobytes())
     assert cloud.xyz[1].tolist() == [5, 6, 7] and cloud.ring.tolist() == [4, 9, 14, 19]
+
+
+def bin_bytes(points, columns, kind):
+    """The columns after the fourth are a ring, a time, a range, a label and padding."""
+    count = len(points)
+    more = [np.arange(count) * 64 // count, np.linspace(0, 0.1, count), np.linalg.norm(points[:, :3], axis=1)]
+    return np.column_stack([points, *more, np.arange(count) % 7, np.zeros(count)])[:, :columns].astype(kind).tobytes()
+
+
+@pytest.mark.parametrize("kind", ["<f4", "<f8"])
+@pytest.mark.parametrize("columns", range(3, 10))
+def test_the_floats_of_a_real_bin_file_are_told_from_their_values(shared_data, tmp_path, columns, kind):
+    # So many that the file's size suits most other layouts too.
+    points = np.fromfile(str(shared_data / "kitti_scenes/clouds/000000.bin"), "<f4").reshape(-1, 4)[: 840 * 140]
+
+    cloud = read_from(tmp_path / "a.bin", bin_bytes(points, columns, kind))
+
+    assert np.array_equal(cloud.xyz, points[:, :3])
+    assert (cloud.intensity is None) if columns == 3 else np.array_equal(cloud.intensity, points[:, 3])
+    assert (cloud.ring is not None) == (columns > 4)
+    assert bool(layout_notes(tmp_path / "a.bin")) == ((columns, kind) != (4, "<f4"))
+
+
+@pytest.mark.parametrize("shuffled", [False, True])
+def test_the_scans_of_other_lidars_keep_their_layout_in_a_bin_file(shared_data, tmp_path, shuffled):
+    for folder in sorted(path.parent for path in shared_data.glob("*/images")):
+        real = read_cloud(min((folder / "clouds").iterdir()))
+        points = np.column_stack([real.xyz, np.zeros(len(real)) if real.intensity is None else real.intensity])
+        points = np.random.default_rng(0).permutation(points) if shuffled else points
+        for columns in (4, 5):
+            cloud = read_from(tmp_path / "a.bin", bin_bytes(points, columns, "<f4"))
+            np.testing.assert_array_equal(cloud.xyz, points[:, :3], f"{folder}, {columns}")
+
+
+def test_a_bin_file_that_is_cut_short_is_refused_although_its_size_suits_four_floats(tmp_path):
+    points = np.random.default_rng(0).uniform((4, -9, -2, 0), (30, 9, 1, 1), (2000, 4))
+    with pytest.raises(InputError, match="not a whole number of points of 5 float32 values"):
+        read_from(tmp_path / "a.bin", bin_bytes(points, 5, "<f4")[:-16])
 
 
 def test_ply_colours_are_red_green_blue(tmp_path):

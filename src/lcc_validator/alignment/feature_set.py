@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import compress
 from typing import TYPE_CHECKING, Iterable, List
@@ -16,6 +16,7 @@ from lcc_validator.alignment.model import CLOCK, Hypotheses
 from lcc_validator.compute.backend import Backend
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.errors import InputError
+from lcc_validator.frames.corrections import Correction
 from lcc_validator.frames.motion import STANDING
 from lcc_validator.frames.records import Frame
 from lcc_validator.frames.source import FrameSource, Progress, no_progress
@@ -188,6 +189,11 @@ class FeatureReader:
     progress: Progress = no_progress
     backend: Backend | None = None
     offset_given: bool = False
+    _all_around: dict[Camera, FeatureSet] = field(default_factory=dict, init=False)
+
+    def corrected(self, correction: Correction) -> FeatureReader:
+        mask = None if self.how.mask is None else correction.of_image(self.how.mask)
+        return replace(self, source=self.source.corrected(correction), how=replace(self.how, mask=mask))
 
     def near(self, calibration: Calibration) -> FeatureSet:
         """For extrinsics within the search range of a calibration, which is for the images as they are."""
@@ -197,7 +203,12 @@ class FeatureReader:
         return frames
 
     def all_around(self, camera: Camera) -> FeatureSet:
-        """A few frames with the cloud's edges in every direction."""
+        """A few frames with the cloud's edges in every direction. They are read once."""
+        if camera not in self._all_around:
+            self._all_around[camera] = self._read_all_around(camera)
+        return self._all_around[camera]
+
+    def _read_all_around(self, camera: Camera) -> FeatureSet:
         how, most = replace(self.how, view_margin_rad=math.pi, fine=False), min(_ALL_AROUND_FRAMES, self.most)
         kinds = tuple(kind for kind in self.kinds if kind.searchable)
         features = self.source.reduced(Extractor(Calibration(camera, T_BODY_OPTICAL.T), how, kinds), most)

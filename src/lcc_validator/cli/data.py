@@ -11,7 +11,7 @@ from typing import Iterable, Iterator, Sequence, TypeVar
 
 from tqdm import tqdm
 
-from lcc_validator.cli.calibration_flags import add_intrinsics_flags
+from lcc_validator.cli.calibration_flags import add_intrinsics_flags, add_reading_flags
 from lcc_validator.cli.flags import add_settings, settings_from
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.camera import Calibration
@@ -42,6 +42,7 @@ def add_data_arguments(parser: argparse.ArgumentParser, *, several: bool = False
     add("--duration", metavar="S", type=float, default=math.inf, help="use only S seconds")
     add("--every", metavar="N", type=int, default=1, help="use only every Nth pair")
     add_intrinsics_flags(parser)
+    add_reading_flags(parser)
     add_settings(parser, {"Pairing", "Image", *settings})
 
 
@@ -58,6 +59,11 @@ def selection_from(args: argparse.Namespace) -> Selection:
         intrinsics_file=str(args.intrinsics or ""),
         camera=args.camera,
         use_file_time_offset=args.time_offset is None,
+        camera_info_topic=args.camera_info_topic,
+        direction=args.direction,
+        camera_frame_is=args.camera_frame_is,
+        baseline_in=args.baseline_in,
+        may_be_rectified=args.image_is_rectified != "false",
     )
 
 

@@ -14,14 +14,17 @@ import numpy as np
 
 from lcc_validator.compute.threads import in_threads
 from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.corrections import Correction
 from lcc_validator.frames.motion import Trajectory, Twist
 from lcc_validator.frames.odometry import Odometry
 from lcc_validator.frames.pairing import Message, Pair
+from lcc_validator.frames.readings import Reading
 from lcc_validator.frames.records import Cloud, Following, Frame, StereoRig
 from lcc_validator.frames.repeats import CAMERA, LIDAR, Freeze, RepeatCounter, Versions, freezes_in, same_values
 from lcc_validator.frames.scan_matching import can_match
 from lcc_validator.frames.scans import Scans
 from lcc_validator.frames.views import Thumbnail, informative
+from lcc_validator.geometry.camera import Calibration
 
 T = TypeVar("T")
 Progress = Callable[[Iterator[T], int], Iterable[T]]
@@ -54,6 +57,21 @@ class FrameSource(ABC):
     def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterable[T]:
         """`reduce` of at most so many frames, in their order, each with its twist. It may run on several threads."""
 
+    def readings(self, stored: Calibration) -> list[Reading]:
+        """This calibration, and then any other way in which the input that it came from may be read."""
+        return [Reading(stored)]
+
+    def read_as(self, reading: Reading) -> None:  # noqa: B027
+        """Make `rectified` that of one of the `readings`."""
+
+    def corrected(self, correction: Correction) -> FrameSource:
+        """With the same done to each image and each cloud."""
+        return _Corrected(self, correction)
+
+    def some_cloud(self) -> Cloud | None:
+        """One that shows what they are like."""
+        return next(iter(self.reduced(lambda frame: frame.cloud, 1)), None)
+
     def freezes(self) -> list[Freeze]:
         """Where a sensor repeated its data. Those frames are left out of `reduced`."""
         return []
@@ -74,6 +92,18 @@ class FrameSource(ABC):
     def motion_notes(self) -> list[str]:
         """Sentences for the user on recorded poses that were not used, once `reduced` has run."""
         return []
+
+
+class _Corrected(FrameSource):
+    def __init__(self, source: FrameSource, correction: Correction) -> None:
+        self._source, self._correction = source, correction
+        self.rectified, self.exact_clock = source.rectified, source.exact_clock
+
+    def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterable[T]:
+        return self._source.reduced(lambda frame: reduce(self._correction.of_frame(frame)), most, progress)
+
+    def freezes(self) -> list[Freeze]:
+        return self._source.freezes()
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,6 +135,8 @@ class PairSource(FrameSource):
         """Every cloud, paired or not."""
         self.skipped: Counter[str] = Counter()
         """How many frames could not be decoded, by cause."""
+        self.uses_stereo = True
+        """False where the right camera's calibration does not go with the way in which the left one is read."""
         self._damaged: set[str] = set()
         self._skip_lock = threading.Lock()
 
@@ -129,7 +161,7 @@ class PairSource(FrameSource):
         return evenly_spaced([pair for pair in self.pairs if not pair.repeats], count)
 
     def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterator[T]:
-        scans, stereo = self._odometry.scans, self.stereo()
+        scans, stereo = self._odometry.scans, self.stereo() if self.uses_stereo else None
         pairs = self._informative(most, scans.non_repeating)
         stereo_pairs = evenly_spaced([pair for pair in pairs if stereo and pair.right_image], _STEREO_FRAMES)
         followed = self._with_next(pairs) if scans.sparse and not scans.non_repeating else {}
@@ -155,6 +187,26 @@ class PairSource(FrameSource):
                 yield result
         if all_damaged:
             raise InputError(next(iter(self.skipped)))
+
+    def corrected(self, correction: Correction) -> PairSource:
+        """Clouds are corrected as they are decoded, so that the motion and the maps come from the right ones."""
+        other, clouds = copy.copy(self), {cloud: _mapped(cloud, correction.of_cloud) for cloud in self.clouds}
+        other.clouds = list(clouds.values())
+        other.pairs = [
+            replace(
+                pair,
+                image=_mapped(pair.image, correction.of_image),
+                clouds=tuple(clouds.get(cloud) or _mapped(cloud, correction.of_cloud) for cloud in pair.clouds),
+                right_image=None if correction.flips else pair.right_image,
+            )
+            for pair in self.pairs
+        ]
+        if correction.moves_points:
+            other._odometry = Odometry(Scans(other.clouds), self._trajectories)
+        return other
+
+    def some_cloud(self) -> Cloud | None:
+        return Scans(self.clouds).cloud(len(self.clouds) // 2) or Scans(self.clouds).cloud(0)
 
     def paired_anew(self, offset_s: float, so_far_s: float = 0.0) -> PairSource | None:
         stamps = np.array([cloud.stamp for cloud in self.clouds])
@@ -189,7 +241,11 @@ class PairSource(FrameSource):
     @cached_property
     def _odometry(self) -> Odometry:
         """It goes by `clouds` alone, so it holds however they are paired."""
-        return Odometry(Scans(self.clouds), self.trajectories())
+        return Odometry(Scans(self.clouds), self._trajectories)
+
+    @cached_property
+    def _trajectories(self) -> Sequence[Trajectory | None]:
+        return self.trajectories()
 
     def frame(self, pair: StoredPair, *, stereo: bool = False) -> Frame | None:
         """Decode a pair, on any thread. One that is damaged is counted in `skipped` and gives None."""
@@ -256,6 +312,10 @@ class FrameList(PairSource):
 
     def stereo(self) -> StereoRig | None:
         return self._stereo
+
+
+def _mapped(message: Message[T], change: Callable[[T], T]) -> Message[T]:
+    return replace(message, decode=lambda: change(message.decode()))
 
 
 def evenly_spaced(items: Sequence[T], most: int) -> list[T]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,13 @@ import numpy as np
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.records import Cloud
 from lcc_validator.io import pcd, ply
+from lcc_validator.io.bin_layout import Layout, layout_of
 from lcc_validator.io.point_fields import check_point_count, cloud_from_records
 
 CLOUD_SUFFIXES = (".pcd", ".ply", ".bin")
-_KITTI_POINT = np.dtype([(name, "<f4") for name in ("x", "y", "z", "intensity")])
-_NUSCENES_POINT = np.dtype([*_KITTI_POINT.descr, ("ring", "<f4")])
+_KITTI_POINT, _NUSCENES_POINT = Layout(4, 4), Layout(4, 5)
+_RINGS_TESTED = 1000  # So many are not all whole numbers by chance.
+_BIN_FIELDS = ("x", "y", "z", "intensity", "ring")
 
 
 def read_cloud(path: Path, stamp: float | None = None) -> Cloud:
@@ -24,6 +27,14 @@ def read_cloud(path: Path, stamp: float | None = None) -> Cloud:
             return cloud_from_records(_read_bin(path), stamp)
         with open(path, "rb") as file:
             return cloud_from_records(pcd.read(file) if suffix == ".pcd" else ply.read(file), stamp)
+
+
+def layout_notes(path: Path) -> list[str]:
+    """A sentence if this is a `.bin` file whose points are not as its name suggests."""
+    with suppress(InputError, OSError):  # It is counted as damaged if it gets used.
+        if path.suffix.lower() == ".bin" and (layout := _bin_content(path)[1]) != _usual_layout(path):
+            return [f"by its numbers, {path.name} has {layout} a point; x, y, z and any intensity come first"]
+    return []
 
 
 def cloud_bytes(suffix: str, cloud: Cloud, colors_bgr: np.ndarray | None = None) -> bytes:
@@ -48,10 +59,25 @@ def _joined(fields: dict[str, np.ndarray]) -> np.ndarray:
     return np.rec.fromarrays(list(fields.values()), dtype=list(zip(fields, types)))
 
 
+def _usual_layout(path: Path) -> Layout:
+    return _NUSCENES_POINT if path.name.lower().endswith(".pcd.bin") else _KITTI_POINT
+
+
+def _bin_content(path: Path) -> tuple[np.ndarray, Layout]:
+    """The file's bytes, which are not read until they are used, and their layout."""
+    content = np.memmap(str(path), np.uint8, "r") if path.stat().st_size else np.zeros(0, np.uint8)
+    return content, layout_of(np.asarray(content), _usual_layout(path))
+
+
 def _read_bin(path: Path) -> np.ndarray:
-    point = _NUSCENES_POINT if path.name.lower().endswith(".pcd.bin") else _KITTI_POINT
-    size = path.stat().st_size
-    check_point_count(size // point.itemsize)
-    if size % point.itemsize:
-        raise InputError(f"{size} bytes are not a whole number of points of {point.itemsize // 4} float32 values")
-    return np.fromfile(str(path), point)
+    content, layout = _bin_content(path)
+    size, point_bytes = len(content), layout.float_bytes * layout.columns
+    check_point_count(size // point_bytes)
+    if size % point_bytes:
+        raise InputError(f"{size} bytes are not a whole number of points of {layout}")
+    names = list(_BIN_FIELDS[: layout.columns])
+    point = np.dtype({"names": names, "formats": [f"<f{layout.float_bytes}"] * len(names), "itemsize": point_bytes})
+    points = np.fromfile(str(path), point)
+    if "ring" in names and not np.array_equal(points["ring"][:_RINGS_TESTED].round(), points["ring"][:_RINGS_TESTED]):
+        return points[names[:-1]]  # The fifth is a time or a range, then.
+    return points

@@ -11,7 +11,8 @@ import rospy
 from sensor_msgs.msg import CameraInfo
 
 from lcc_validator.errors import InputError
-from lcc_validator.io.calibrations.assembly import Sensor, camera_info_topics
+from lcc_validator.io.calibrations.assembly import Sensor
+from lcc_validator.io.calibrations.info_topics import camera_info_topics, namespaces
 from lcc_validator.io.calibrations.tf_tree import TfTree
 from lcc_validator.io.ros1_poses import tf_samples
 from lcc_validator.live.host import RunningRig
@@ -28,17 +29,24 @@ class LiveRig(RunningRig):
         self._lock = threading.Lock()
         self._subscribers: dict[str, rospy.Subscriber] = {}
         self._infos: dict[str, CameraInfo] = {}
+        self._info_topics: dict[str, list[str]] = {}
         self._static, self._all = TfTree(history=False), TfTree(history=False)
         self._moving_since: float | None = None
 
     def camera_info(self, camera: Sensor) -> Any:
         given = rospy.get_param("~camera_info_topic", "") if camera.topic == self.camera.topic else ""
-        topics = [rospy.resolve_name(given)] if given else [f"/{name}" for name in camera_info_topics(camera.topic)]
-        for topic in topics:
+        usual = [f"/{namespace}/camera_info".replace("//", "/") for namespace in namespaces(camera.topic)]
+        published = [name for name, kind in rospy.get_published_topics() if kind == CameraInfo._type]
+        # The likeliest topic that exists is the camera's, even while another is quicker to deliver.
+        likely = camera_info_topics(camera.topic, {*published, *self._infos.copy()})[:1]
+        topics = [rospy.resolve_name(given)] if given else likely
+        for topic in topics if given else topics + usual:
             self._subscribe(topic, CameraInfo, lambda message, topic=topic: self._infos.update({topic: message}))
-        published = {name for name, _ in rospy.get_published_topics()} | self._infos.keys()
-        # The nearest topic that exists is the camera's, even while a farther one is quicker to deliver.
-        return next((self._infos.get(topic) for topic in topics if topic in published), None)
+        self._info_topics[camera.topic] = topics
+        return self._infos.get(topics[0]) if topics else None
+
+    def info_topics(self, camera: Sensor) -> list[str]:
+        return self._info_topics.get(camera.topic, [])
 
     def tree(self, *, moving: bool) -> TfTree:
         # rospy gives all subscribers of a topic the type that the first asked for, and the monitor takes tf as bytes.

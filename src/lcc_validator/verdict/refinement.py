@@ -12,6 +12,8 @@ from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, from_vector, perturbed, pose_error
 from lcc_validator.settings import Settings
+from lcc_validator.verdict.findings.mirrored import MIRRORED
+from lcc_validator.verdict.findings.scale import CLOUD_SCALE
 from lcc_validator.verdict.judge import axes_of
 from lcc_validator.verdict.result import FORMAT_VERSION, Axis, Result
 from lcc_validator.verdict.rule import CAP_FLOORS, floors
@@ -24,6 +26,7 @@ _IN_DOUBT = "what is outside its tolerance may not be the fault of the mount"
 _CORRECTED = "the fault that was found is put right, and no more was needed"
 _REFINED = "the new pose wins by {:.1f} standard deviations on evidence that it was not fitted to"
 _NO_GAIN = "no other pose wins clearly on evidence that it was not fitted to"
+_MIRRORED = "the data must be put right first"
 _NOTHING_JUDGED = "these data can judge no axis"
 
 
@@ -60,8 +63,9 @@ class Refinement:
 
     @property
     def needs_more(self) -> bool:
-        """Whether a lens or clock fault was found or may be there, which a new extrinsic alone does not mend."""
-        return any(finding.code in ("lens_mismatch", "time_offset") for finding in self.before.findings)
+        """Whether a fault of the lens, the clock or the data may be there, which a new extrinsic does not mend."""
+        codes = "lens_mismatch", "time_offset", CLOUD_SCALE, MIRRORED
+        return any(finding.code in codes for finding in self.before.findings)
 
     def to_json(self) -> dict[str, Any]:
         """Plain values, ready for `json.dumps`."""
@@ -81,6 +85,9 @@ def refined(result: Result, settings: Settings) -> Refinement:
     """Correct the calibration that a result is about."""
     if result.T_camera_lidar is None:
         return Refinement(result, _NOTHING_JUDGED)
+    if mirrors := tuple(finding.message for finding in result.findings if finding.code == MIRRORED):
+        # Which sensor is at fault is never certain, and a pose that is fitted for the wrong one would absorb that.
+        return Refinement(result, _MIRRORED, result.calibration, result.axes, AXES, doubts=mirrors)
     meant = result.corrected
     axes = result.axes if meant is result.calibration else axes_of(result, meant.T_camera_lidar, settings)
     unjudged = np.array([axis.status == "unjudged" for axis in axes.values()])

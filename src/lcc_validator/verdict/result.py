@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from lcc_validator.alignment.estimate import Estimate
+from lcc_validator.frames.readings import Reading
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, angle_and_distance, pose_error
 
@@ -114,6 +115,8 @@ class Result:
     """Counts and test statistics, as plain values."""
     estimate: Estimate | None = field(default=None, repr=False)
     """The search's own record, trusted or not. It holds every frame's maps, so drop it before pickling."""
+    reading: Reading | None = None
+    """How the input was read, with the calibration as it is stored under that reading."""
 
     @property
     def verdict(self) -> str:
@@ -156,6 +159,7 @@ class Result:
             "asked": list(self.asked),
             "findings": [finding.to_json() for finding in self.findings],
             "notes": list(self.notes),
+            "reading": dict(self.reading.answers) if self.reading else {},
             "candidate": self.calibration.T_camera_lidar.tolist(),
             "estimate": None if self.T_camera_lidar is None else self.T_camera_lidar.tolist(),
             "covariance": None if self.covariance is None else self.covariance.tolist(),

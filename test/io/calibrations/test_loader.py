@@ -1,18 +1,28 @@
 """One made-up rig, written in each tool's convention."""
 
 import json
+import re
 
 import numpy as np
 import pytest
 
+from lcc_validator.cli.main import main
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_rpy, from_vector, inverted, rigid, to_quaternion, to_rpy
 from lcc_validator.io.calibrations.intrinsics import from_camera_info
-from lcc_validator.io.calibrations.loader import MissingExtrinsic, MissingIntrinsics, load_calibration, load_contents
+from lcc_validator.io.calibrations.loader import (
+    MissingExtrinsic,
+    MissingIntrinsics,
+    extrinsic_of,
+    load_calibration,
+    load_contents,
+)
 from support.calibration_messages import D, K, camera_info
+from support.conventions import mounting
 
 T = from_vector([2, -3, 1, 0.1, -0.2, -0.3]) @ T_BODY_OPTICAL.T
 TURN = from_vector([0.5, 0.4, -0.6, 0, 0, 0])
+TO_THE_RIGHT = mounting(1, 2, -88)
 SHIFT = rigid(np.eye(3), (0.06, 0.001, 0.003))
 
 
@@ -50,6 +60,7 @@ FILES = {
     "Autoware": f"CameraExtrinsicMat: {inverted(T).tolist()}\nCameraMat: {K.tolist()}\nDistCoeff: {list(D)}",
     "OpenCalib extrinsic": opencalib(),
     "OpenCalib calib.txt": f"K: {words(K)}\nD: {words(D)}\nT: {words(T[:3])}",
+    "OpenCalib extrinsic.txt": "Extrinsic = \n" + ",\n".join(map(str, T.tolist())) + "\nRoll = 3\nx = 1\n",
     "OpenCalib saved": (
         f"Extrinsic:\nR:\n{rows(T[:3, :3], ' ')}t: {words(T[:3, 3])}\n************* json format *************\n"
         f"Extrinsic:\n{str(T.tolist())[1:-1]}\n\nIntrinsic:\n{str(K.tolist())[1:-1]}\n\nDistortion:\n{list(D)}"
@@ -81,6 +92,51 @@ def test_every_tool_gives_the_same_rig(tmp_path, name, windows):
     assert np.allclose(loaded.calibration.T_camera_lidar, T, atol=1e-9)
     assert np.array_equal(loaded.calibration.camera.K, K)
     assert name.split(",")[0] in loaded.origin
+
+
+BARE_MATRICES = {
+    # The name, the matrix, which way it is taken, whether data are asked, and whether it serves without them.
+    "upright as written": ("m.txt", T, T, True, True),
+    "upright if inverted": ("m.txt", inverted(T), T, True, False),
+    "named": ("calib_cam0_to_velo.txt", inverted(T), T, False, True),
+    "named the other way": ("Lidar2Camera.csv", T, T, False, True),
+    "named against its numbers": ("lidar_to_cam.txt", inverted(T), T, True, False),
+    "named as people read both ways": ("T_lidar_camera.txt", inverted(T), T, True, False),
+    "upright both ways": ("m.txt", TO_THE_RIGHT, TO_THE_RIGHT, True, False),
+    "so, from livox_camera_calib": ("extrinsic.txt", TO_THE_RIGHT, TO_THE_RIGHT, True, True),
+}
+
+
+@pytest.mark.parametrize("case", BARE_MATRICES)
+def test_a_bare_matrix_s_direction_comes_from_its_name_and_its_numbers(tmp_path, case):
+    name, written, meant, is_open, presumed = BARE_MATRICES[case]
+    saved(tmp_path, CAMERA_INFO, "camera.yaml")
+    path = saved(tmp_path, rows(written), name)
+
+    loaded = load_calibration(path)
+
+    assert np.allclose(loaded.calibration.T_camera_lidar, meant) and len(loaded.readings) == 1 + is_open
+    if presumed:
+        assert np.allclose(extrinsic_of(load_contents(path)), meant)
+    else:
+        with pytest.raises(InputError, match="--direction lidar-to-camera or --direction camera-to-lidar"):
+            extrinsic_of(load_contents(path))
+    assert np.allclose(extrinsic_of(load_contents(path, direction="camera-to-lidar")), inverted(written))
+    assert len(load_calibration(path, direction="lidar-to-camera").readings) == 1
+
+
+def test_kitti_360_s_matrix_maps_camera_to_lidar(shared_data, capsys):
+    assert (
+        main(["convert", str(shared_data / "formats/more_calibrations/kitti360/calib_cam_to_velo.txt"), "--to", "tf"])
+        == 0
+    )
+    printed = capsys.readouterr()
+    assert re.search(r" 0\.804\d* 0\.299\d* -0\.177", printed.out) and "camera to LiDAR and is inverted" in printed.err
+
+
+def test_opencalib_s_automatic_result_is_read_from_its_matrix(shared_data):
+    pose = extrinsic_of(load_contents(shared_data / "formats/more_calibrations/opencalib/extrinsic.txt"))
+    assert np.allclose(pose[2], (0.999405, 0.0188516, 0.028867, -0.0869361), atol=1e-5)
 
 
 def test_an_extrinsic_alone_asks_for_intrinsics_and_takes_camera_info(tmp_path):

@@ -8,6 +8,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.geometry.lens import make_lens
 from lcc_validator.geometry.pose import from_vector, inverted
 from lcc_validator.io.calibration_file import write_calibration
+from lcc_validator.io.calibrations.info_topics import camera_info_topics
 from lcc_validator.io.recording import Selection, open_recording
 from support.bags import CALIBRATION, SIZE, T_CAMERA_LIDAR, K, picture, rig, sensors, write_bag
 from support.messages import EPOCH_S, Messages
@@ -54,6 +55,50 @@ def test_camera_info_elsewhere_is_found_by_its_frame_and_binning_and_roi_apply(r
     assert recording.calibration().camera == CALIBRATION.camera
 
 
+@pytest.mark.parametrize(
+    ("image", "topics", "expected"),
+    [
+        ("/zed/left/image_raw_color", ["camera_info", "camera_info_raw"], ["camera_info_raw", "camera_info"]),
+        ("/zed/left/image_rect_color", ["camera_info_raw", "camera_info"], ["camera_info", "camera_info_raw"]),
+        ("/zed/left/image_color", ["raw_camera_info", "camera_info"], ["camera_info", "raw_camera_info"]),
+        ("/zed/left/image_rect", ["camera_info", "camera_info_rect"], ["camera_info_rect", "camera_info"]),
+        ("/zed/left/image_raw/compressed", ["camera_info_rect", "camera_info"], ["camera_info", "camera_info_rect"]),
+        ("/zed/left/image_raw", ["camera_info", "image_raw/camera_info"], ["image_raw/camera_info"]),
+        ("/zed/left/color_image", ["depth_info", "color_info", "camera_info_old"], ["color_info"]),
+    ],
+)
+def test_names_tell_which_camera_info_is_the_images(image, topics, expected):
+    found = camera_info_topics(image, ["/zed/camera_info", *(f"/zed/left/{name}" for name in topics)])
+    assert found == [f"/zed/left/{name}" for name in expected]
+
+
+def test_a_stated_camera_info_is_the_only_reading_and_must_exist(recorded):
+    other = (EPOCH_S, "/camera/camera_info_raw", ROS1.camera_info(K * [1.1, 1, 1], SIZE))
+    recording = recorded([INFO, other, MOUNT, *sensors(ROS1)], camera_info_topic="camera/camera_info")
+    (reading,) = recording.readings(recording.calibration())
+    assert reading.calibration.camera == CALIBRATION.camera and "on /camera/camera_info;" in recording.notes[0]
+    misnamed = open_recording(recording.path, selection=Selection(camera_info_topic="/info"))
+    with misnamed, pytest.raises(InputError, match="/info is not among the CameraInfo topics: /camera/camera_info, "):
+        misnamed.calibration()
+
+
+def test_the_images_size_rules_a_camera_info_out(recorded):
+    larger = (EPOCH_S, "/camera/camera_info_raw", ROS1.camera_info(K * [[2], [2], [1]], (192, 128)))
+    assert recorded([INFO, larger, MOUNT, *sensors(ROS1)]).calibration().camera == CALIBRATION.camera
+
+
+@pytest.mark.parametrize(("ruled_out_by", "count"), [("nothing", 2), ("a twin", 1), ("the user", 1), ("a file", 1)])
+def test_images_may_be_rectified_only_where_the_input_allows_it(recorded, tmp_path, ruled_out_by, count):
+    events = [(*INFO[:2], ROS1.camera_info(K, SIZE, (-0.2, 0.05, 0, 0, 0))), MOUNT, *sensors(ROS1)]
+    events += [(EPOCH_S, "/camera/image_rect", ROS1.image(picture(0)))] * (ruled_out_by == "a twin")
+    other_lens = replace(CALIBRATION.camera, lens=make_lens("plumb_bob", (0.1, 0, 0, 0)))
+    write_calibration(tmp_path / "c.yaml", replace(CALIBRATION, camera=other_lens))
+    file = str(tmp_path / "c.yaml") * (ruled_out_by == "a file")
+    allowed = ruled_out_by != "the user"
+    recording = recorded(events, image_topic="/camera/image_raw", calibration_file=file, may_be_rectified=allowed)
+    assert len(recording.readings(recording.calibration())) == count and not recording.rectified
+
+
 def test_a_file_with_one_half_takes_the_other_from_the_bag(recorded, tmp_path):
     (tmp_path / "files").mkdir()
     extrinsic, camera = tmp_path / "files/extrinsic.txt", tmp_path / "camera.yaml"
@@ -65,9 +110,9 @@ def test_a_file_with_one_half_takes_the_other_from_the_bag(recorded, tmp_path):
         "image_width: 96\nimage_height: 64\ncamera_matrix: [90, 0, 48, 0, 90, 32, 0, 0, 1]\n"
         "distortion_model: plumb_bob\ndistortion_coefficients: [0, 0, 0, 0, 0]\n"
     )
-    recording.selection = Selection(calibration_file=str(camera))
-    assert recording.calibration().camera.fx == 90 and camera in recording.files
-    assert np.allclose(recording.calibration().T_camera_lidar, T_CAMERA_LIDAR)
+    with open_recording(recording.path, selection=Selection(calibration_file=str(camera))) as recording:
+        assert recording.calibration().camera.fx == 90 and camera in recording.files
+        assert np.allclose(recording.calibration().T_camera_lidar, T_CAMERA_LIDAR)
 
 
 def test_rectified_images_take_the_projection_that_the_file_lacks(recorded, tmp_path):

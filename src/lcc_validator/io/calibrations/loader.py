@@ -10,6 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.readings import CAMERA_TO_LIDAR, DIRECTION, LIDAR_TO_CAMERA, Reading
+from lcc_validator.geometry.pose import inverted
 from lcc_validator.io.calibrations import camera_files, frame_files, kitti, results, tables
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.records import Contents, Format, Loaded, Source
@@ -40,17 +42,27 @@ class MissingExtrinsic(InputError):
 
 
 def load_calibration(
-    path: str | Path, *, intrinsics: str | Path | Intrinsics | None = None, camera: str = ""
+    path: str | Path, *, intrinsics: str | Path | Intrinsics | None = None, camera: str = "", direction: str = ""
 ) -> Loaded:
-    """The calibration in any tool's file. `intrinsics` replaces the file's own; `camera` picks one of several."""
-    return calibration_of(load_contents(path, intrinsics=intrinsics, camera=camera))
+    """The calibration in any tool's file.
+
+    `intrinsics` replaces the file's own, `camera` picks one of several, and `direction` is that of a bare matrix.
+    """
+    return calibration_of(load_contents(path, intrinsics=intrinsics, camera=camera, direction=direction))
 
 
 def calibration_of(contents: Contents) -> Loaded:
-    """Both halves, or the reason why one is missing."""
-    T_camera_lidar = extrinsic_of(contents)
+    """Both halves, or the reason why one is missing. An open direction is left for the data to settle."""
+    T_camera_lidar = extrinsic_of(replace(contents, direction=None))
     calibration = intrinsics_of(contents).with_extrinsic(T_camera_lidar, contents.time_offset_s)
-    return Loaded(calibration, contents.remark, contents.files, str(contents.files[0]))
+    loaded = Loaded(calibration, contents.remark, contents.files, str(contents.files[0]))
+    if contents.direction is None or contents.direction.settled:
+        return loaded
+    likeliest = contents.direction.likeliest
+    other = CAMERA_TO_LIDAR if likeliest == LIDAR_TO_CAMERA else LIDAR_TO_CAMERA
+    inverse = replace(calibration, T_camera_lidar=inverted(T_camera_lidar))
+    readings = Reading(calibration, {DIRECTION: likeliest}), Reading(inverse, {DIRECTION: other})
+    return replace(loaded, alternatives=readings)
 
 
 def time_offset_of(path: str | Path, camera: str = "") -> float:
@@ -66,9 +78,11 @@ def load_intrinsics(path: str | Path, camera: str = "") -> Intrinsics:
     return intrinsics_of(_read(_find(path), camera)[1])
 
 
-def load_contents(path: str | Path, *, intrinsics: str | Path | Intrinsics | None = None, camera: str = "") -> Contents:
+def load_contents(
+    path: str | Path, *, intrinsics: str | Path | Intrinsics | None = None, camera: str = "", direction: str = ""
+) -> Contents:
     """As `load_calibration`, but either half may be absent; the remark is then the whole sentence on the origin."""
-    kind, contents = _read(_find(path), camera)
+    kind, contents = _read(_find(path), camera, direction)
     if isinstance(intrinsics, Intrinsics):
         return _joined(contents, Contents(intrinsics=intrinsics))
     if intrinsics:
@@ -79,7 +93,12 @@ def load_contents(path: str | Path, *, intrinsics: str | Path | Intrinsics | Non
 
 
 def extrinsic_of(contents: Contents) -> np.ndarray:
-    """`T_camera_lidar`, or the reason why there is none."""
+    """`T_camera_lidar` for a use without data, or the reason why there is none or why it is ambiguous."""
+    if contents.direction and not contents.direction.presumed:
+        raise InputError(
+            f"{contents.files[0]}: a bare matrix does not say which way it maps points, and this one may map camera "
+            f"to LiDAR; state it with --direction {LIDAR_TO_CAMERA} or --direction {CAMERA_TO_LIDAR}"
+        )
     if contents.T_camera_lidar is None:
         if not contents.camera_only:  # tf must not stand in for the result that the user meant to have judged.
             raise InputError(contents.remark)
@@ -118,10 +137,10 @@ def _identify(path: Path, camera: str) -> tuple[Format, Source]:
     raise InputError(f"no known calibration format has its keys ({keys}); ours has K_0, C_0 and E_0")
 
 
-def _read(path: Path, camera: str) -> tuple[Format, Contents]:
+def _read(path: Path, camera: str, direction: str = "") -> tuple[Format, Contents]:
     with blaming(path):
         kind, source = _identify(path, camera)
-        contents = kind.read(source)
+        contents = kind.read(replace(source, direction=direction) if direction else source)
     intrinsics, files = contents.intrinsics, (path, *contents.files)
     if intrinsics:
         intrinsics = replace(intrinsics, origin=f"{path}, {kind.name} {intrinsics.origin}".strip(), files=files)

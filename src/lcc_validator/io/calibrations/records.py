@@ -10,7 +10,9 @@ from typing import Any, Callable
 
 import numpy as np
 
-from lcc_validator.geometry.camera import Calibration
+from lcc_validator.frames.readings import Reading
+from lcc_validator.geometry.camera import Calibration, Rectification
+from lcc_validator.io.calibrations.direction import Direction
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.tf_tree import TfTree
 from lcc_validator.io.document import lookup, parse, read_bytes, text_of
@@ -20,12 +22,24 @@ INVERTED = "maps camera to LiDAR and is inverted"
 
 
 @dataclass(frozen=True)
+class Stated:
+    """What the user has said of conventions that an input may leave open. The answers are in `frames.readings`."""
+
+    direction: str = ""
+    camera_info_topic: str = ""
+    camera_frame_is: str = ""
+    baseline_in: str = ""
+
+
+@dataclass(frozen=True)
 class Source:
     """A file to read, and the camera that the user wants where it holds several."""
 
     path: Path
     content: bytes
     camera: str = ""
+    direction: str = ""
+    """Of a bare matrix, if the user has stated it."""
 
     @staticmethod
     def read(path: Path, camera: str = "") -> Source:
@@ -70,6 +84,8 @@ class Contents:
     """A robot's frames, where the file holds those, so that the extrinsic depends on which two are meant."""
     lens_fault: str = ""
     """Why the file's camera cannot be used, where its extrinsic can."""
+    direction: Direction | None = None
+    """Where the file does not say which way it maps: the way that `T_camera_lidar` assumes."""
 
 
 @dataclass(frozen=True)
@@ -104,6 +120,17 @@ class Loaded:
     """Where the extrinsic is from, in short."""
     chain: Chain | None = None
     """If it is from tf, or from a file of frames."""
+    alternatives: tuple[Reading, ...] = ()
+    """All readings, if the input may leave a convention open. The first is that of `calibration`."""
+    known_raw: bool = False
+    """Whether the input rules out that the images are rectified."""
+    if_rectified: Rectification | None = None
+    """CameraInfo's, for a file that has the same camera but leaves this out."""
+
+    @property
+    def readings(self) -> tuple[Reading, ...]:
+        """Likeliest first."""
+        return self.alternatives or (Reading(self.calibration),)
 
 
 def time_offset_note(own_s: float, in_use_s: float) -> str:

@@ -8,14 +8,17 @@ import re
 import numpy as np
 
 from lcc_validator.errors import InputError
+from lcc_validator.frames.readings import LIDAR_TO_CAMERA
 from lcc_validator.geometry.pose import AXES, from_rpy, inverted
 from lcc_validator.io.calibration_file import transform
 from lcc_validator.io.calibrations import camera_files
+from lcc_validator.io.calibrations.direction import Direction, direction_of
 from lcc_validator.io.calibrations.records import AS_WRITTEN, INVERTED, Contents, Format, Source
 from lcc_validator.io.document import number
 
 _OUTLIER_SIGMAS = 2
 _HEADER_WITHIN_LINES = 20
+_OPENCALIB_RESULT = re.compile(r"(?m)^[ \t]*Extrinsic[ \t]*=")
 
 
 def _bare_rows(source: Source) -> list[list[str]]:
@@ -27,8 +30,21 @@ def _bare_rows(source: Source) -> list[list[str]]:
 
 
 def _bare_matrix(source: Source) -> Contents:
-    remark = f"a bare matrix is taken as that tool's, which {AS_WRITTEN}"
-    return Contents(transform(_bare_rows(source), "the matrix"), None, remark)
+    rows = _bare_rows(source)
+    matrix = transform(rows, "the matrix")
+    direction = direction_of(matrix, source.path.name, livox_layout=len(rows) == 4 and "," in source.text)
+    if source.direction:
+        direction = Direction(source.direction, "as stated", settled=True, presumed=True)
+    as_written = direction.likeliest == LIDAR_TO_CAMERA
+    remark = f"it {AS_WRITTEN if as_written else INVERTED}, {direction.why}"
+    return Contents(matrix if as_written else inverted(matrix), None, remark, direction=direction)
+
+
+def _opencalib_result(source: Source) -> Contents:
+    """The automatic tool repeats the matrix as angles and shifts below it."""
+    rows = _OPENCALIB_RESULT.split(source.text)[1]
+    matrix = re.split(r"(?m)^\W*[A-Za-z]+\s*=", re.sub("#.*", "", rows))[0]
+    return Contents(transform(matrix, "Extrinsic"), None, f"Extrinsic {AS_WRITTEN}")
 
 
 def _acfr_header(source: Source) -> tuple[int, str, list[str]] | None:
@@ -94,5 +110,6 @@ def _opencalib_saved(source: Source) -> Contents:
 FORMATS = (
     Format("ACFR cam_lidar_calibration CSV", _acfr_header, _acfr, camera_files.CAMERA_INFO),
     Format("OpenCalib saved result", lambda source: "* json format *" in source.text, _opencalib_saved),
-    Format("livox_camera_calib extrinsic.txt", _bare_rows, _bare_matrix, camera_files.LIVOX_CAMERA),
+    Format("OpenCalib extrinsic.txt", lambda source: _OPENCALIB_RESULT.search(source.text), _opencalib_result),
+    Format("a bare matrix, as of livox_camera_calib or KITTI-360", _bare_rows, _bare_matrix, camera_files.LIVOX_CAMERA),
 )

@@ -5,20 +5,22 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Callable, Iterable, Iterator, TypeVar
+from typing import Callable, Iterable, Iterator, Sequence, TypeVar
 
 from lcc_validator.errors import InputError
 from lcc_validator.frames.motion import Trajectory
+from lcc_validator.frames.readings import ANSWERS, Reading
 from lcc_validator.frames.records import Frame
 from lcc_validator.frames.repeats import CAMERA, LIDAR
 from lcc_validator.frames.source import PairSource, StoredPair
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.pose import T_BODY_OPTICAL
+from lcc_validator.geometry.pose import T_BODY_OPTICAL, inverted
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.loader import load_intrinsics
-from lcc_validator.io.calibrations.records import Chain, Loaded, time_offset_note
+from lcc_validator.io.calibrations.records import Chain, Loaded, Stated, time_offset_note
+from lcc_validator.io.calibrations.rectification import raw_or_rectified
 
 T = TypeVar("T")
 
@@ -42,8 +44,24 @@ class Selection:
     right_image_topic: str = ""
     use_file_time_offset: bool = True
     """Whether a `time_offset` setting of zero gives way to the calibration's own."""
+    camera_info_topic: str = ""
+    direction: str = ""
+    """Of a bare matrix: `lidar-to-camera` or `camera-to-lidar`."""
+    camera_frame_is: str = ""
+    """`raw`, or `rectified` if the transform holds CameraInfo's R already."""
+    baseline_in: str = ""
+    """`P`, or `tf` if that holds a right camera's baseline already."""
+    may_be_rectified: bool = True
+    """Whether images that are not said to be rectified may be so all the same."""
+
+    @property
+    def stated(self) -> Stated:
+        return Stated(self.direction, self.camera_info_topic, self.camera_frame_is, self.baseline_in)
 
     def __post_init__(self) -> None:
+        for question, answers in ANSWERS.items():
+            if getattr(self, question) not in ("", *answers):
+                raise InputError(f"{question} must be {' or '.join(answers)}")
         if not (0 <= self.start_s < math.inf and self.duration_s > 0 and self.every >= 1):
             raise InputError("--start must be 0 or more, --duration more than 0, and --every 1 or more")
 
@@ -69,6 +87,8 @@ class Recording(PairSource):
         """The links that `calibration` took it from, if it did."""
         self.notes: list[str] = []
         """Sentences for the user on what was chosen or noticed."""
+        self._readings: list[Reading] = []
+        self._said_rectified: bool | None = None
 
     def __enter__(self) -> Recording:
         return self
@@ -115,13 +135,40 @@ class Recording(PairSource):
 
     def calibration(self) -> Calibration:
         """The selection's calibration, else the recording's own, as stored: `for_images` is still to be applied."""
+        self._said_rectified = self.rectified if self._said_rectified is None else self._said_rectified
+        self._take_images_as(rectified=self._said_rectified, stereo=True)
         loaded = self._load_calibration()
         self._used(*loaded.files)
         self.calibration_source, self.chain = loaded.source, loaded.chain
         own_s = loaded.calibration.time_offset_s
         notes = [loaded.origin, *([self._time_offset_note(own_s)] if own_s else [])]
         self.notes += [note for note in notes if note not in self.notes]
-        return loaded.calibration.under_time_offset(self.time_offset_s)
+        may_be_rectified = self.selection.may_be_rectified and not (self.rectified or loaded.known_raw)
+        self._readings = [
+            replace(reading, calibration=reading.calibration.under_time_offset(self.time_offset_s))
+            for reading in self._of_the_right_size(raw_or_rectified(loaded) if may_be_rectified else loaded.readings)
+        ]
+        self.read_as(self._readings[0])
+        return self._readings[0].calibration
+
+    def readings(self, stored: Calibration) -> list[Reading]:
+        if not self._readings or stored.camera != self._readings[0].calibration.camera:
+            return super().readings(stored)
+        first, *others = self._readings
+        # What the caller has changed of the extrinsic, as a falsification does, is changed in every reading.
+        change = stored.T_camera_lidar @ inverted(first.calibration.T_camera_lidar)
+        return [replace(first, calibration=stored)] + [
+            replace(
+                other, calibration=replace(other.calibration, T_camera_lidar=change @ other.calibration.T_camera_lidar)
+            )
+            for other in others
+        ]
+
+    def read_as(self, reading: Reading) -> None:
+        if self._readings:
+            # The right camera is known only in the likeliest reading.
+            likeliest = reading.answers == self._readings[0].answers
+            self._take_images_as(rectified=reading.rectified(bool(self._said_rectified)), stereo=likeliest)
 
     def camera_alone(self) -> Calibration:
         """For want of an extrinsic: the camera, looking forward from the LiDAR's origin."""
@@ -141,6 +188,16 @@ class Recording(PairSource):
 
     def trajectories(self) -> list[Trajectory | None]:
         return [self.trajectory()] * len(self.clouds)
+
+    def _take_images_as(self, *, rectified: bool, stereo: bool) -> None:
+        self.rectified, self.uses_stereo = rectified, stereo
+
+    def _of_the_right_size(self, readings: Sequence[Reading]) -> Sequence[Reading]:
+        """Where they are for images of several sizes, the images decide."""
+        cameras = (each.calibration.for_images(rectified=each.rectified(self.rectified)).camera for each in readings)
+        sizes = [camera.size for camera in cameras]
+        frame = self.frame(self.pairs[0]) if len(set(sizes)) > 1 else None
+        return [each for each, size in zip(readings, sizes) if frame and size in (None, frame.size)] or readings
 
     def _published_intrinsics(self) -> Intrinsics:
         raise InputError(f"{self.path}: it does not describe its camera; name a file with --intrinsics")

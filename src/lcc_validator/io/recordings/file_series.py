@@ -17,7 +17,7 @@ from lcc_validator.frames.pairing import Message, Pairer
 from lcc_validator.frames.records import Cloud
 from lcc_validator.frames.repeats import Versions
 from lcc_validator.frames.source import StoredPair
-from lcc_validator.io.cloud_files import CLOUD_SUFFIXES, read_cloud
+from lcc_validator.io.cloud_files import CLOUD_SUFFIXES, layout_notes, read_cloud
 from lcc_validator.io.lookups import matching
 from lcc_validator.io.pictures import IMAGE_SUFFIXES, read_image
 from lcc_validator.io.recordings.base import Recording
@@ -93,6 +93,7 @@ class FileSeries(Recording):
             raise InputError(f"{self.path}: no pair lies between --start and the end of --duration")
         if self.timed and settings.sync_mode == "approximate" and any(pair.stamp is None for pair in self.pairs):
             self.notes.append("image and cloud times are over 1 s apart, so they are taken to be on different clocks")
+        self.notes += layout_notes(entries[0].cloud)
         self._used(*(entry.cloud for entry in entries))
         chosen = [entries[pair.cloud_index] for pair in self.pairs]
         self._used(*(path for entry in chosen for path in (entry.image, entry.right_image) if path))

@@ -50,7 +50,9 @@ class Folder(FileSeries):
         if not selection.calibration_file and not present(self.path, OWN_CALIBRATION):
             raise MissingExtrinsic(f"{self.path}: there is no calibration.yaml; name a file with --calibration")
         file = selection.calibration_file or self.path / OWN_CALIBRATION
-        return load_calibration(file, intrinsics=selection.intrinsics_file, camera=selection.camera)
+        return load_calibration(
+            file, intrinsics=selection.intrinsics_file, camera=selection.camera, direction=selection.direction
+        )
 
     def _entries(self) -> list[Entry]:
         images = files_by_name(self.path / "images", IMAGE_SUFFIXES)

@@ -49,7 +49,8 @@ class _Kitti(FileSeries):
 
     def _load_calibration(self) -> Loaded:
         file = self.selection.calibration_file or self._calibration_folder
-        return load_calibration(file, intrinsics=self.selection.intrinsics_file, camera=self._camera + self._suffix)
+        intrinsics, direction = self.selection.intrinsics_file, self.selection.direction
+        return load_calibration(file, intrinsics=intrinsics, camera=self._camera + self._suffix, direction=direction)
 
     def _own(self, camera: str) -> Loaded:
         loaded = load_calibration(self._calibration_folder, camera=camera + self._suffix)

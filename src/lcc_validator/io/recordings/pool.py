@@ -60,6 +60,11 @@ class Pool(Recording):
                 )
         return replace(first, files=tuple(path for each in loaded for path in each.files))
 
+    def _take_images_as(self, *, rectified: bool, stereo: bool) -> None:
+        super()._take_images_as(rectified=rectified, stereo=stereo)
+        for part in self._parts:
+            part._take_images_as(rectified=rectified, stereo=stereo)
+
     def _published_intrinsics(self) -> Intrinsics:
         return self._parts[0]._published_intrinsics()
 

@@ -12,6 +12,7 @@ from lcc_validator.verdict.findings.clock import clock_finding, timing_notes, wi
 from lcc_validator.verdict.findings.conventions import with_convention_errors
 from lcc_validator.verdict.findings.lens import with_centre_as_cause, with_flat_scene, with_lens_finding
 from lcc_validator.verdict.findings.quality import quality_findings
+from lcc_validator.verdict.findings.scale import with_scale_as_cause
 from lcc_validator.verdict.judge import axes_of
 from lcc_validator.verdict.result import Candidate, Result
 from lcc_validator.verdict.rule import floors
@@ -43,4 +44,4 @@ def _with_second_causes(result: Result, found: Estimate, candidate: Candidate, s
     if not result.findings:
         result = with_flat_scene(result, found)
     result = with_clock_as_cause(result, found, settings, exact_clock=candidate.exact_clock)
-    return with_centre_as_cause(result, found, floors(settings))
+    return with_scale_as_cause(with_centre_as_cause(result, found, floors(settings)))
