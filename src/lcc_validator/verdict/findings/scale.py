@@ -114,9 +114,11 @@ def _stds_left(result: Result, scale: float) -> float:
     turned = given[:3, :3] @ estimate[:3, :3].T @ estimate[:3, 3]
     lefts = [T_BODY_OPTICAL[:3, :3] @ (given[:3, 3] - shift / scale) for shift in (estimate[:3, 3], turned)]
     left = min(lefts, key=np.linalg.norm)
-    if np.linalg.norm(left) > _SHARE_LEFT * np.linalg.norm(given[:3, 3]):
+    measured = result.covariance[3:, 3:] / scale**2
+    beyond_noise = np.maximum(np.abs(left) - _CLEARLY_OFF_STDS * np.sqrt(np.diag(measured)), 0)
+    if np.linalg.norm(beyond_noise) >= _SHARE_LEFT * np.linalg.norm(given[:3, 3]):
         return math.inf
-    covariance = result.covariance[3:, 3:] / scale**2 + _USUAL_ERROR_M**2 * np.eye(3)
+    covariance = measured + _USUAL_ERROR_M**2 * np.eye(3)
     return float(np.sqrt(left @ np.linalg.solve(covariance, left)))
 
 
