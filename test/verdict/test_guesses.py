@@ -19,7 +19,7 @@ from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import floors, rule
 from support.bags import CALIBRATION, write_bag
 from support.messages import EPOCH_S, Messages
-from support.verdicts import assert_reads, off_by
+from support.verdicts import assert_reads
 
 pytestmark = pytest.mark.slow
 
@@ -177,10 +177,13 @@ def test_a_bare_matrix_whose_numbers_mislead_is_turned_round_by_the_data(scenes,
 
 
 @pytest.mark.parametrize("scale", [0.5, 1000])
-def test_a_scaled_cloud_is_named_and_its_scale_is_not_refined_into_the_pose(scenes, scale):
+def test_a_scaled_cloud_is_named_and_its_scale_is_not_refined_into_the_pose(scenes, tmp_path, scale):
     frames, reference = scenes
+    turned = perturbed(reference.T_camera_lidar, [1, 0, 0, 0, 0, 0])
 
-    refinement = refine_frames(with_points(frames, scale), off_by([1, 0, 0, 0, 0, 0], reference))
+    refinement = refine(
+        recorded(tmp_path, with_points(frames, scale), turned, {"/camera_info": info(reference.camera.K)})
+    )
 
     (finding,) = (finding for finding in refinement.before.findings if finding.code == "cloud_scale")
     assert finding.details["scale"] == scale and refinement.needs_more

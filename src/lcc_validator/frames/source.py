@@ -137,6 +137,7 @@ class PairSource(FrameSource):
         """How many frames could not be decoded, by cause."""
         self.uses_stereo = True
         """False where the right camera's calibration does not go with the way in which the left one is read."""
+        self._corrected_odometry: Odometry | None = None
         self._damaged: set[str] = set()
         self._skip_lock = threading.Lock()
 
@@ -161,11 +162,11 @@ class PairSource(FrameSource):
         return evenly_spaced([pair for pair in self.pairs if not pair.repeats], count)
 
     def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterator[T]:
-        scans, stereo = self._odometry.scans, self.stereo() if self.uses_stereo else None
+        scans, stereo = self._motion.scans, self.stereo() if self.uses_stereo else None
         pairs = self._informative(most, scans.non_repeating)
         stereo_pairs = evenly_spaced([pair for pair in pairs if stereo and pair.right_image], _STEREO_FRAMES)
         followed = self._with_next(pairs) if scans.sparse and not scans.non_repeating else {}
-        twists = self._odometry.twists([pair.cloud_index for pair in pairs if pair.twist is None])
+        twists = self._motion.twists([pair.cloud_index for pair in pairs if pair.twist is None])
 
         def read(pair: StoredPair) -> T | None:
             frame = self.frame(replace(pair, clouds=pair.clouds[:1]))
@@ -202,7 +203,7 @@ class PairSource(FrameSource):
             for pair in self.pairs
         ]
         if correction.moves_points:
-            other._odometry = Odometry(Scans(other.clouds), self._trajectories)
+            other._corrected_odometry = Odometry(Scans(other.clouds), self.trajectories())
         return other
 
     def some_cloud(self) -> Cloud | None:
@@ -236,16 +237,16 @@ class PairSource(FrameSource):
         return other if any(not pair.repeats for pair in pairs) else None
 
     def motion_notes(self) -> list[str]:
-        return self._odometry.notes
+        return self._motion.notes
 
     @cached_property
     def _odometry(self) -> Odometry:
         """It goes by `clouds` alone, so it holds however they are paired."""
-        return Odometry(Scans(self.clouds), self._trajectories)
+        return Odometry(Scans(self.clouds), self.trajectories())
 
-    @cached_property
-    def _trajectories(self) -> Sequence[Trajectory | None]:
-        return self.trajectories()
+    @property
+    def _motion(self) -> Odometry:
+        return self._corrected_odometry or self._odometry
 
     def frame(self, pair: StoredPair, *, stereo: bool = False) -> Frame | None:
         """Decode a pair, on any thread. One that is damaged is counted in `skipped` and gives None."""

@@ -8,6 +8,7 @@ from lcc_validator.errors import InputError
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_vector, inverted, rigid
 from lcc_validator.io.calibrations.from_tf import calibration_from_tf
 from lcc_validator.io.calibrations.intrinsics import from_camera_info
+from lcc_validator.io.calibrations.records import Stated
 from lcc_validator.io.calibrations.tf_tree import TfTree
 from support.calibration_messages import D, K, P, camera_info, tf_message
 
@@ -120,6 +121,24 @@ def test_a_right_camera_s_baseline_counts_once(frame):
     loaded = calibration_from_tf(right, tree_of(LIDAR, *CAMERA, *links), "lidar")
     assert np.allclose(loaded.calibration.T_camera_lidar, inverted(T_left_right) @ T_optical_lidar)
     assert ("is added" if frame == "optical" else "is not added") in loaded.origin
+
+
+@pytest.mark.parametrize("frame_is", ["raw", "rectified"])
+@pytest.mark.parametrize("baseline_in", ["P", "tf"])
+def test_what_tf_leaves_open_is_ambiguous_until_it_is_stated(frame_is, baseline_in):
+    turn, tree = from_vector([0.5, -1, 0.7, 0, 0, 0]), tree_of(LIDAR, *CAMERA)
+    right = from_camera_info(camera_info(R=turn[:3, :3], P=P_RIGHT))
+    unstated = calibration_from_tf(right, tree, "lidar")
+    assert len(unstated.readings) == 4
+    with pytest.raises(InputError, match="give --baseline-in P or --baseline-in tf"):
+        unstated.refuse_if_ambiguous()
+
+    stated = calibration_from_tf(right, tree, "lidar", stated=Stated(camera_frame_is=frame_is, baseline_in=baseline_in))
+
+    stated.refuse_if_ambiguous()
+    rectified = stated.calibration.for_images(rectified=True)
+    expected = (P_RIGHT if baseline_in == "P" else P) @ (turn if frame_is == "raw" else np.eye(4)) @ T_optical_lidar
+    assert np.allclose(rectified.camera.K @ rectified.T_camera_lidar[:3], expected)
 
 
 def test_a_right_camera_agrees_with_opencv_s_rectification():

@@ -10,6 +10,7 @@ from typing import Any, Callable
 
 import numpy as np
 
+from lcc_validator.errors import InputError
 from lcc_validator.frames.readings import Reading
 from lcc_validator.geometry.camera import Calibration, Rectification
 from lcc_validator.io.calibrations.direction import Direction
@@ -131,6 +132,13 @@ class Loaded:
     def readings(self) -> tuple[Reading, ...]:
         """Likeliest first."""
         return self.alternatives or (Reading(self.calibration),)
+
+    def refuse_if_ambiguous(self) -> None:
+        """For a use without data, which could tell the readings apart."""
+        likeliest, *others = self.readings
+        if others:
+            choices = likeliest.flags(others[0]), others[0].flags(likeliest)
+            raise InputError(f"it does not say whether {likeliest.in_words(others[0])}; give {' or '.join(choices)}")
 
 
 def time_offset_note(own_s: float, in_use_s: float) -> str:

@@ -84,9 +84,8 @@ class BagRig(PublishedRig):
             return bool(found.stamps[0] <= max(cloud_stamps) and found.stamps[-1] >= min(cloud_stamps))
 
         choice = first_usable(self._pose_sources(), self.tree(moving=True, history=True), self.lidar.frame_id, overlaps)
-        self._notes += choice.refusals
-        if choice.source:
-            self._notes.append(f"the LiDAR's motion is taken from {choice.source}")
+        notes = [*choice.refusals, *[f"the LiDAR's motion is taken from {choice.source}"] * bool(choice.source)]
+        self._notes += [note for note in notes if note not in self._notes]
         return choice.trajectory
 
     def tree(self, *, moving: bool, history: bool = False) -> TfTree:

@@ -46,7 +46,8 @@ _NO_RETURN_SHARE = 0.99  # Of the longest range, which some drivers give to ever
 # What a factor may leave of the translation.
 _USUAL_ERROR_M = 0.015  # On each axis of a good calibration.
 _MOST_STDS = 3.4  # One true factor in a hundred leaves more, in three dimensions.
-_CLEARLY_OFF_STDS = 2.0
+_FORGIVEN_STDS = 2.0  # By which it may fit worse than a plain shift does, and still be a second cause.
+_CLEARLY_OFF_STDS = 2.0  # As in a refinement.
 _SHARE_LEFT = 0.25  # Of its length, since any factor fits one that is about zero.
 
 
@@ -92,7 +93,7 @@ def with_scale_as_cause(result: Result) -> Result:
     if not (result.alarms and flagged):
         return result
     scale = min(_NEAR_SCALES, key=lambda scale: _stds_left(result, scale))
-    if _stds_left(result, scale) > _MOST_STDS:
+    if _stds_left(result, scale) > min(_MOST_STDS, math.hypot(_stds_left_by_one_axis(result), _FORGIVEN_STDS)):
         return result
     sizes = " and ".join(f"{name} is {result.axes[name].size} off" for name in flagged)
     message = (
@@ -120,6 +121,12 @@ def _stds_left(result: Result, scale: float) -> float:
         return math.inf
     covariance = measured + _USUAL_ERROR_M**2 * np.eye(3)
     return float(np.sqrt(left @ np.linalg.solve(covariance, left)))
+
+
+def _stds_left_by_one_axis(result: Result) -> float:
+    """What is left if the mount has simply slid along the axis that is furthest off."""
+    axes = (result.axes[name] for name in SHIFTS)
+    return math.hypot(*sorted(abs(axis.error or 0) / math.hypot(axis.std or 0, _USUAL_ERROR_M) for axis in axes)[:2])
 
 
 def _with_both_causes(result: Result, scale: float, message: str) -> Result:
