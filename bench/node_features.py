@@ -14,7 +14,7 @@ from sensor_msgs.msg import CompressedImage, Image
 
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.sim.rig import Rig
 from support.live import cloud_message, header, image_message, livox_message

@@ -14,7 +14,7 @@ from lcc_validator.compute.memory import reuse_freed_memory
 from lcc_validator.compute.threads import leave_two_cores_to_the_overlay
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.overlay.pipeline import OverlayPipeline
 from lcc_validator.overlay.renderer import View
 from lcc_validator.settings import PARAMETERS, Settings

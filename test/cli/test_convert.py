@@ -9,7 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from lcc_validator.cli.main import main
 from lcc_validator.geometry.camera import Calibration, Camera, Rectification
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_rpy, from_vector, inverted, rigid, to_rpy
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.io.calibrations.loader import load_calibration, load_intrinsics

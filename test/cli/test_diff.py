@@ -6,7 +6,7 @@ import pytest
 
 from lcc_validator.cli.main import main
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, perturbed
 from lcc_validator.io.calibration_file import write_calibration
 

@@ -49,7 +49,18 @@ class Recorder(NumpyBackend):
         return call
 
 
-@pytest.mark.parametrize(("model", "count"), [("plumb_bob", 0), ("rational_polynomial", 12), ("equidistant", 4)])
+LENSES = {
+    "plumb_bob": 0,
+    "rational_polynomial": 12,
+    "equidistant": 4,
+    "unified": 5,
+    "double_sphere": 2,
+    "extended_unified": 2,
+    "equirectangular": 0,
+}
+
+
+@pytest.mark.parametrize(("model", "count"), LENSES.items())
 def test_cupy_fuses_each_formula_into_one_kernel_with_numpys_types(model, count, monkeypatch):
     import cupy
     from cupy._core import _fusion_thread_local, fusion

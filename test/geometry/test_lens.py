@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from lcc_validator.errors import InputError
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from support.scenes import camera, off_axis
 
 SCALES = np.array([0.2, 0.05, 0.003, 0.003, 0.01, 0.1, 0.02, 0.005, 0.002, 0.0005, 0.002, 0.0005, 0, 0])
@@ -83,7 +83,7 @@ def test_rays_undo_the_projection(model, terms, angle_deg):
 @pytest.mark.parametrize(
     ("model", "terms", "cause"),
     [
-        ("double_sphere", [0] * 4, "unknown lens model"),
+        ("scaramuzza", [0] * 4, "unknown lens model"),
         ("plumb_bob", [0.1] * 6, "not 6"),
         ("equidistant", [0.1] * 5, "not 5"),
         ("rational_polynomial", [0.01] * 14, "tilted"),

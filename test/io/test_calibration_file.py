@@ -7,7 +7,7 @@ import pytest
 
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.camera import Calibration, Camera, Rectification
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.geometry.pose import from_vector
 from lcc_validator.io.calibration_file import calibration_text, read_calibration, read_stereo, write_calibration
 

@@ -7,6 +7,7 @@ import pytest
 
 from lcc_validator.errors import InputError
 from lcc_validator.io.image_message import decode_image
+from lcc_validator.io.pictures import as_bgr
 from lcc_validator.io.ros1_wire import parse
 from support.bags import picture
 from support.messages import Messages
@@ -134,3 +135,10 @@ def test_bad_compressed_images_are_refused():
     ]:
         with pytest.raises(InputError, match=cause):
             decompressed(data, described)
+
+
+def test_a_thermal_scene_is_stretched_whatever_its_dead_and_hot_pixels():
+    scene = np.tile(np.arange(256), (100, 1))
+    counts = (51_200 + scene * 900 / 255).astype(np.uint16)
+    counts[0, :2] = 0, 65_535
+    assert np.abs(as_bgr(counts)[1:, :, 0] - scene[1:]).max() <= 3

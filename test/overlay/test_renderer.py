@@ -116,7 +116,9 @@ def test_a_projection_is_reused_only_for_the_same_cloud_and_pose():
         {"remove_hidden_points": True, "nudge_y": 0.8, "enable_downsampling": True, "max_points": 9000},
     ],
 )
-@pytest.mark.parametrize("lens", ["pinhole", "fisheye190"])
+@pytest.mark.parametrize(
+    "lens", ["pinhole", "fisheye190", "unified", "double_sphere", "extended_unified", "equirectangular"]
+)
 def test_the_gpu_renders_what_numpy_does(gpu, lens, changes):
     rig = Rig(size=(320, 240), lidar="spin16", lens=lens)
     scene, seen = rig.frame(), View(rig.calibration, replace(Settings(), **changes), np.tri(240, 320, 200, bool))

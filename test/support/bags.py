@@ -7,7 +7,7 @@ import numpy as np
 from rosbags import rosbag1, rosbag2
 
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_vector, inverted
 from lcc_validator.io.calibration_file import write_calibration
 from support.messages import EPOCH_S, driver_points

@@ -6,7 +6,7 @@ import numpy as np
 
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.overlay.renderer import View
 from lcc_validator.settings import Settings
 

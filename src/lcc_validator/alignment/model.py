@@ -10,7 +10,7 @@ from typing import Iterable, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from lcc_validator.geometry.camera import Camera
-from lcc_validator.geometry.lens import FisheyeLens
+from lcc_validator.geometry.lens import PinholeLens
 from lcc_validator.geometry.pose import perturbed, pose_error
 
 
@@ -180,8 +180,8 @@ def _varied(camera: Camera, zoom: float, bend: float, second_bend: float, aspect
     lens = camera.lens
     if bend or second_bend:
         rim = max(camera.size) / 2 / camera.fx
-        rim = rim if isinstance(lens, FisheyeLens) else min(rim, math.tan(_WIDEST_RIM_RAD))
-        k1, k2, *rest = lens.coefficients
-        lens = replace(lens, coefficients=(k1 + bend / rim**2, k2 + second_bend / rim**4, *rest))
+        lens = lens.bent(
+            bend, second_bend, min(rim, math.tan(_WIDEST_RIM_RAD)) if isinstance(lens, PinholeLens) else rim
+        )
     fx, fy = camera.fx * (1 + zoom), camera.fy * (1 + zoom) * (1 + aspect)
     return replace(camera, fx=fx, fy=fy, cx=camera.cx + fx * centre[0], cy=camera.cy + fy * centre[1], lens=lens)

@@ -131,7 +131,7 @@ def _converted(contents: Contents, args: argparse.Namespace) -> tuple[str, str]:
 
 
 def _joint(T_camera_lidar: np.ndarray, args: argparse.Namespace) -> export.Joint:
-    lidar = args.lidar_frame or "lidar"
+    lidar = "lidar" if args.lidar_frame is None else args.lidar_frame
     if args.camera_link:
         T_link_lidar = _optical_pose(args.optical_pose) @ T_camera_lidar
         joint = export.Joint(lidar, args.camera_link, inverted(T_link_lidar))

@@ -9,13 +9,17 @@ import numpy as np
 
 from lcc_validator.compute.backend import Array
 from lcc_validator.errors import InputError
-from lcc_validator.geometry.lens import Lens, make_lens
+from lcc_validator.geometry.lens import Lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.geometry.pose import rigid
 
 
 @dataclass(frozen=True)
 class Camera:
-    """Intrinsics. Pixel centres lie at whole coordinates, as in OpenCV; `size` is width and height, if known."""
+    """Intrinsics. Pixel centres lie at whole coordinates, as in OpenCV; `size` is width and height, if known.
+
+    The focal lengths are pixels per radian in the middle of the image. For some wide lenses `K` has others.
+    """
 
     fx: float
     fy: float
@@ -36,11 +40,14 @@ class Camera:
         (fx, skew, cx), (_, fy, cy), _ = K.tolist()
         if fx <= 0 or fy <= 0:
             raise InputError(f"the focal lengths must be positive, not {fx:g} and {fy:g}")
-        return cls(fx, fy, cx, cy, skew, lens, size)
+        scale = lens.focal_scale
+        return cls(fx / scale, fy / scale, cx, cy, skew / scale, lens, size)
 
     @property
     def K(self) -> np.ndarray:
-        return np.array([[self.fx, self.skew, self.cx], [0, self.fy, self.cy], [0, 0, 1]])
+        """As the lens model is published and stored."""
+        fx, fy, skew = (self.lens.focal_scale * value for value in (self.fx, self.fy, self.skew))
+        return np.array([[fx, skew, self.cx], [0, fy, self.cy], [0, 0, 1]])
 
     def project(self, xp: Any, x: Array, y: Array, z: Array) -> tuple[Array, Array, Array]:
         """Pixel coordinates of optical-frame points, and whether the lens sees each (in the image or beside it).

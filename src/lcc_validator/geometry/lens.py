@@ -8,18 +8,21 @@ from __future__ import annotations
 
 import math
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Sequence
 
 import numpy as np
 
 from lcc_validator.compute.backend import Array
-from lcc_validator.errors import InputError
 
-_PINHOLE_NAMES = ("plumb_bob", "rational_polynomial", "radtan")
-_FISHEYE_NAMES = ("equidistant", "fisheye", "kannala_brandt")
-_TABLE_STEPS = 8192
+TABLE_STEPS = 8192
+WIDEST_RAD = math.radians(140)  # Wider than 280 degrees is behind any real lens.
+
+
+def range_of(xp: Any, x: Array, y: Array, z: Array) -> Array:
+    """The depth of a wide lens, at whose rim z falls to zero."""
+    return xp.sqrt(x * x + y * y + z * z)
 
 
 def _series(terms: Sequence[float], square: Array) -> Array:
@@ -43,6 +46,21 @@ class Lens(ABC):
     @abstractmethod
     def model(self) -> str:
         """The model's name in sensor_msgs/CameraInfo."""
+
+    @property
+    @abstractmethod
+    def term_names(self) -> tuple[str, ...]:
+        """Of as many coefficients as the model can have."""
+
+    @property
+    def focal_scale(self) -> float:
+        """The model's published focal length, over the pixels that a radian takes in the middle of the image."""
+        return 1.0
+
+    def bent(self, first: float, second: float, rim: float) -> Lens:
+        """With k1 and k2 changed so that each moves a point at the normalised radius `rim` outwards by this share."""
+        k1, k2, *rest = self.coefficients
+        return replace(self, coefficients=(k1 + first / rim**2, k2 + second / rim**4, *rest))
 
     @abstractmethod
     def distort(self, xp: Any, x: Array, y: Array, z: Array) -> tuple[Array, Array, Array]:
@@ -92,6 +110,10 @@ class PinholeLens(Lens):
         return "plumb_bob" if len(self.coefficients) <= 5 else "rational_polynomial"
 
     @property
+    def term_names(self) -> tuple[str, ...]:
+        return "k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6", "s1", "s2", "s3", "s4"
+
+    @property
     def _terms(self) -> tuple[float, ...]:
         return (self.coefficients + (0.0,) * 12)[:12]
 
@@ -129,7 +151,7 @@ class PinholeLens(Lens):
 
     def _profile(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         _, _, p1, p2, _, k4, k5, k6, s1, s2, s3, s4 = self._terms
-        angle = np.linspace(0, math.radians(89), _TABLE_STEPS)
+        angle = np.linspace(0, math.radians(89), TABLE_STEPS)
         r = np.tan(angle)
         radius = r * self._radial(r * r)
         # Decentring terms also fold the image, first in the direction where they all pull inwards.
@@ -146,6 +168,10 @@ class FisheyeLens(Lens):
     def model(self) -> str:
         return "equidistant"
 
+    @property
+    def term_names(self) -> tuple[str, ...]:
+        return "k1", "k2", "k3", "k4"
+
     def distort(self, xp: Any, x: Array, y: Array, z: Array) -> tuple[Array, Array, Array]:
         off_axis = xp.maximum(xp.sqrt(x * x + y * y), 1e-12)
         angle = xp.arctan2(off_axis, z)
@@ -153,31 +179,11 @@ class FisheyeLens(Lens):
         return x * scale, y * scale, angle <= self.max_angle_rad
 
     def depth(self, xp: Any, x: Array, y: Array, z: Array) -> Array:
-        """Range, because z falls to zero at the rim of the image."""
-        return xp.sqrt(x * x + y * y + z * z)
+        return range_of(xp, x, y, z)
 
     def rays(self, xd: np.ndarray, yd: np.ndarray) -> np.ndarray:
         return self._rays_at(xd, yd)
 
     def _profile(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        angle = np.linspace(0, math.radians(140), _TABLE_STEPS)  # wider than 280 degrees is behind any real lens
-        return angle, angle * _series(self.coefficients, angle * angle), np.ones(_TABLE_STEPS, bool)
-
-
-def make_lens(model: str, coefficients: Sequence[float] | np.ndarray) -> Lens:
-    """The lens for a model name and its coefficients. A term is never dropped: what does not fit is refused."""
-    terms = tuple(float(term) for term in np.ravel(coefficients))
-    name = model.strip().lower()
-    if not all(map(math.isfinite, terms)):
-        raise InputError("a distortion coefficient is not a finite number")
-    if name in _FISHEYE_NAMES:
-        if len(terms) < 4 or any(terms[4:]):
-            raise InputError(f"the {name} model has 4 distortion coefficients, not {len(terms)}")
-        return FisheyeLens(terms[:4])
-    if name not in _PINHOLE_NAMES:
-        raise InputError(f"unknown lens model {model!r}; known: {', '.join(_PINHOLE_NAMES + _FISHEYE_NAMES)}")
-    if len(terms) not in (0, 4, 5, 8, 12, 14):
-        raise InputError(f"the {name} model has 4, 5, 8, 12 or 14 distortion coefficients, not {len(terms)}")
-    if any(terms[12:]):
-        raise InputError("a tilted sensor (distortion coefficients 13 and 14) is not supported")
-    return PinholeLens(terms or (0.0,) * 5)
+        angle = np.linspace(0, WIDEST_RAD, TABLE_STEPS)
+        return angle, angle * _series(self.coefficients, angle * angle), np.ones(TABLE_STEPS, bool)

@@ -108,4 +108,4 @@ def _view_angle_rad(camera: Camera) -> float:
     u, v = np.meshgrid(*(np.linspace(-1, side, 9) for side in camera.size))
     forward = camera.rays(u, v)[..., 2]
     widest = camera.lens.max_angle_rad if np.isnan(forward).any() else math.acos(forward.min())
-    return widest + math.radians(1)
+    return min(widest + math.radians(1), math.pi)

@@ -10,7 +10,7 @@ import numpy as np
 
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.camera import Calibration, Camera, Rectification
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.geometry.pose import as_rigid, rigid
 from lcc_validator.io.document import (
     comment_text,

@@ -48,7 +48,7 @@ def text_of(content: bytes) -> str:
     text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace").read()
     if "\0" in text:
         raise InputError("not UTF-8 text (a binary file, or saved as UTF-16)")
-    limit = MAX_ROBOT_BYTES if text.lstrip().startswith(("<", "[")) else MAX_BYTES
+    limit = MAX_ROBOT_BYTES if re.match(r"\s*(<|\[\s*\{)", text) else MAX_BYTES
     if len(content) > limit:
         raise InputError(f"too large for a calibration file (over {limit // 1000} kB)")
     if not text.strip():

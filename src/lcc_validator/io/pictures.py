@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import struct
 from pathlib import Path
 
@@ -15,6 +16,10 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp", ".p
 _JPEG_FRAME_MARKERS = set(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 # A JPEG spends at least a bit on each block of 8x8 pixels.
 _MAX_JPEG_PIXELS_PER_BYTE = 512
+# Stretching 16 bits.
+_SAMPLES = 20_000  # Enough for the percentiles.
+_OUTLYING_PERCENT = 0.5  # At either end: hot and dead pixels, and the sun.
+_LEAST_CONTRAST = 0.2  # Of the range. A picture that starts near black fills a quarter of it at least.
 
 
 def read_image(path: Path) -> np.ndarray:
@@ -63,7 +68,10 @@ def as_bgr(pixels: np.ndarray) -> np.ndarray:
 
 
 def as_bytes(pixels: np.ndarray) -> np.ndarray:
-    """Scale to 8 bits by the range in use: cameras put 10, 12 or 14 bits into 16, and nothing says how many."""
+    """Scale to 8 bits by the range in use: cameras put 10, 12 or 14 bits into 16, and nothing says how many.
+
+    A scene that fills little of that range, as a thermal camera's does, is stretched.
+    """
     if pixels.dtype == np.uint8:
         return pixels
     if pixels.dtype.kind != "u" or pixels.itemsize != 2:
@@ -71,6 +79,10 @@ def as_bytes(pixels: np.ndarray) -> np.ndarray:
     pixels = np.require(pixels, np.uint16, ["C", "A"])
     brightest = int(pixels.max())
     white = next(2**bits - 1 for bits in (8, 10, 12, 14, 16) if brightest < 2**bits)
+    step = max(round(math.sqrt(pixels.size / _SAMPLES)), 1) | 1  # An odd one meets each colour of a mosaic.
+    low, high = np.percentile(pixels[::step, ::step], (_OUTLYING_PERCENT, 100 - _OUTLYING_PERCENT))
+    if 0 < high - low < _LEAST_CONTRAST * white:
+        return cv2.addWeighted(pixels, 255 / (high - low), pixels, 0, -255 * low / (high - low), dtype=cv2.CV_8U)
     return cv2.convertScaleAbs(pixels, alpha=255 / white)
 
 

@@ -14,7 +14,7 @@ from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.compute.gpu import CupyBackend
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.geometry.pose import T_BODY_OPTICAL
 from lcc_validator.overlay.renderer import Renderer, Rendering, View
 from lcc_validator.settings import Settings

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from lcc_validator.geometry.camera import Camera
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.sim import raycast
 from lcc_validator.sim.shapes import FOLIAGE
 from lcc_validator.sim.stage import Rays, Stage
@@ -20,6 +20,10 @@ LENSES = {
     "rectified": ("plumb_bob", (0.0, 0.0, 0.0, 0.0, 0.0), 76.0),
     "fisheye172": ("equidistant", (-0.02, 0.004, -0.001, 0.0001), 172.0),
     "fisheye190": ("equidistant", (0.015, -0.006, 0.001, -0.0001), 190.0),
+    "unified": ("unified", (1.7, -0.1, 0.3, 0.0005, -0.0003), 185.0),
+    "double_sphere": ("double_sphere", (-0.2, 0.59), 190.0),
+    "extended_unified": ("extended_unified", (0.62, 1.05), 185.0),
+    "equirectangular": ("equirectangular", (), 360.0),
 }
 
 READOUTS = ("rows", "columns")

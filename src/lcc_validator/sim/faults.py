@@ -28,14 +28,13 @@ def with_lens_error(
     if not np.isfinite([focal, fy, *principal_point_px, distortion]).all() or min(focal, fy) <= -1:
         raise InputError("lens errors must be finite, and those of a focal length above -1")
     camera = calibration.camera
-    k1, *others = camera.lens.coefficients
     wrong = replace(
         camera,
         fx=camera.fx * (1 + focal),
         fy=camera.fy * (1 + focal) * (1 + fy),
         cx=camera.cx + principal_point_px[0],
         cy=camera.cy + principal_point_px[1],
-        lens=replace(camera.lens, coefficients=(k1 + distortion, *others)),
+        lens=camera.lens.bent(distortion, 0.0, camera.lens.focal_scale) if distortion else camera.lens,
     )
     return replace(calibration, camera=wrong)
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from lcc_validator.errors import InputError
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.geometry.pose import from_vector, inverted
 from lcc_validator.io.calibration_file import write_calibration
 from lcc_validator.io.calibrations.info_topics import camera_info_topics

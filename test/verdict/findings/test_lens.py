@@ -7,7 +7,7 @@ import pytest
 from lcc_validator import Cloud, Frame, check, check_frames, pipeline, read_calibration
 from lcc_validator.frames.motion import STANDING
 from lcc_validator.frames.source import FrameList
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import make_lens
 from support.conventions import mounting
 from support.verdicts import RIG, assert_reads, codes, drive, errors, moving, with_camera, zoomed
 

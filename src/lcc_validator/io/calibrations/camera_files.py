@@ -8,7 +8,7 @@ from typing import Any
 
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.camera import Camera
-from lcc_validator.geometry.lens import make_lens
+from lcc_validator.geometry.lens_names import UnknownLens, make_lens
 from lcc_validator.io.calibrations.intrinsics import Intrinsics, from_fields, from_focal_lengths
 from lcc_validator.io.calibrations.records import Contents, Format, Source
 from lcc_validator.io.document import as_size, image_size, lookup, matrix, number, numbers
@@ -16,6 +16,20 @@ from lcc_validator.io.document import as_size, image_size, lookup, matrix, numbe
 FAST_LIVO2_LENSES: dict[str, tuple[str, tuple[str, ...]]] = {
     "Pinhole": ("plumb_bob", ("cam_d0", "cam_d1", "cam_d2", "cam_d3")),
     "EquidistantCamera": ("equidistant", ("k1", "k2", "k3", "k4")),
+}
+# Our name for a wide model, and how many of its numbers stand before the focal lengths.
+_KALIBR_PROJECTIONS = {
+    "pinhole": ("", 0),
+    "omni": ("unified", 1),
+    "ds": ("double_sphere", 2),
+    "eucm": ("extended_unified", 2),
+}
+# Our name for the model, and the keys of its coefficients and of its camera matrix.
+_CAMODOCAL_MODELS = {
+    "PINHOLE": ("plumb_bob", "k1 k2 p1 p2", "fx fy cx cy"),
+    "PINHOLE_FULL": ("rational_polynomial", "k1 k2 p1 p2 k3 k4 k5 k6", "fx fy cx cy"),
+    "KANNALA_BRANDT": ("equidistant", "k2 k3 k4 k5", "mu mv u0 v0"),
+    "MEI": ("unified", "xi k1 k2 p1 p2", "gamma1 gamma2 u0 v0"),
 }
 _CAMERA_INFO_FIELDS = {
     "image_width": "width",
@@ -41,7 +55,7 @@ def fast_livo2_camera(document: dict[str, Any]) -> Intrinsics:
     """`scale` is left out: FAST-LIVO2 shrinks the images itself, so the recorded ones have the full size."""
     name = str(document.get("cam_model", ""))
     if name not in FAST_LIVO2_LENSES:
-        raise InputError(f"unknown lens model {name!r} in cam_model; known: {', '.join(FAST_LIVO2_LENSES)}")
+        raise UnknownLens(name, list(FAST_LIVO2_LENSES), "cam_model")
     model, keys = FAST_LIVO2_LENSES[name]
     if model == "plumb_bob" and "cam_d4" in document:  # Forks add k3.
         keys += ("cam_d4",)
@@ -88,13 +102,27 @@ def _kalibr(source: Source) -> Contents:
 
 def _kalibr_camera(entry: dict[str, Any]) -> Intrinsics:
     projection = str(entry.get("camera_model", "")).lower()
-    if projection != "pinhole":
-        raise InputError(f"unknown lens model {projection!r} in camera_model; known: pinhole")
-    model = str(entry.get("distortion_model", ""))
-    coefficients = numbers(entry.get("distortion_coeffs"), "distortion_coeffs")
-    lens = make_lens("plumb_bob", ()) if model == "none" else make_lens(model, coefficients)
-    size = as_size(numbers(entry.get("resolution"), "resolution", 2))
-    return from_focal_lengths(numbers(entry.get("intrinsics"), "intrinsics", 4), lens, size)
+    if projection not in _KALIBR_PROJECTIONS:
+        raise UnknownLens(projection, list(_KALIBR_PROJECTIONS), "camera_model")
+    (wide_model, shape_count), model = _KALIBR_PROJECTIONS[projection], str(entry.get("distortion_model", ""))
+    values = numbers(entry.get("intrinsics"), "intrinsics", shape_count + 4)
+    coefficients = [] if model == "none" else numbers(entry.get("distortion_coeffs"), "distortion_coeffs").tolist()
+    if wide_model and model not in ("none", "radtan"):
+        raise UnknownLens(f"{projection}-{model}", [f"{projection}-none", f"{projection}-radtan"])
+    lens = make_lens(wide_model or ("plumb_bob" if model == "none" else model), [*values[:shape_count], *coefficients])
+    return from_focal_lengths(values[shape_count:], lens, as_size(numbers(entry.get("resolution"), "resolution", 2)))
+
+
+def _camodocal(source: Source) -> Contents:
+    document, name = source.document, str(source.document["model_type"]).upper()
+    if name not in _CAMODOCAL_MODELS:
+        raise UnknownLens(name, list(_CAMODOCAL_MODELS), "model_type")
+    model, terms, focal_lengths = _CAMODOCAL_MODELS[name]
+    parts = (document.get(f"{part}_parameters") for part in ("mirror", "distortion", "projection"))
+    named = {key: value for part in parts if isinstance(part, dict) for key, value in part.items()}
+    coefficients, values = ([number(named.get(key), key) for key in keys.split()] for keys in (terms, focal_lengths))
+    size = image_size(document, "image_width", "image_height")
+    return _camera_only(from_focal_lengths(values, make_lens(model, coefficients), size))
 
 
 def _opencalib(source: Source) -> Contents:
@@ -121,4 +149,6 @@ LIVOX_CAMERA = Format(
 )
 OPENCALIB_CAMERA = Format("OpenCalib intrinsic JSON", lambda source: opencalib_entry(source, "cam_K"), _opencalib)
 
-FORMATS = (KALIBR, FAST_LIVO2_CAMERA, LIVOX_CAMERA, OPENCALIB_CAMERA, CAMERA_INFO)
+CAMODOCAL = Format("camodocal camera file", lambda source: source.has("model_type"), _camodocal)
+
+FORMATS = (KALIBR, CAMODOCAL, FAST_LIVO2_CAMERA, LIVOX_CAMERA, OPENCALIB_CAMERA, CAMERA_INFO)

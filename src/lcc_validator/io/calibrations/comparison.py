@@ -11,8 +11,7 @@ from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.pose import AXES, UNITS, pose_error
 
 _GRID_POINTS = 41
-_PINHOLE_TERMS = ("k1", "k2", "p1", "p2", "k3", "k4", "k5", "k6", "s1", "s2", "s3", "s4")
-_FISHEYE_TERMS = ("k1", "k2", "k3", "k4")
+_PLACES_IN_K = {"fx": (0, 0), "fy": (1, 1), "cx": (0, 2), "cy": (1, 2), "skew": (0, 1)}
 
 
 def compare_extrinsics(T_first: np.ndarray, T_second: np.ndarray) -> dict[str, Any]:
@@ -27,9 +26,9 @@ def compare_extrinsics(T_first: np.ndarray, T_second: np.ndarray) -> dict[str, A
 
 def compare_cameras(first: Camera, second: Camera) -> dict[str, Any]:
     """The parameters side by side, and how far apart the two cameras draw the same rays."""
-    pairs = {name: (getattr(first, name), getattr(second, name)) for name in ("fx", "fy", "cx", "cy", "skew")}
+    pairs = {name: (float(first.K[at]), float(second.K[at])) for name, at in _PLACES_IN_K.items()}
     if type(first.lens) is type(second.lens):  # Terms of different models mean different things.
-        names = _FISHEYE_TERMS if first.lens.model == "equidistant" else _PINHOLE_TERMS
+        names = first.lens.term_names
         pairs.update(zip(names, zip_longest(first.lens.coefficients, second.lens.coefficients, fillvalue=0.0)))
     return {
         "model": [first.lens.model, second.lens.model],

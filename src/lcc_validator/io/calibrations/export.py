@@ -11,6 +11,7 @@ import yaml
 
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.camera import Camera
+from lcc_validator.geometry.lens import FisheyeLens, PinholeLens
 from lcc_validator.geometry.pose import inverted, to_quaternion, to_rpy
 from lcc_validator.io.calibrations.camera_files import FAST_LIVO2_LENSES
 from lcc_validator.io.calibrations.intrinsics import Intrinsics
@@ -68,6 +69,8 @@ def camera_info(intrinsics: Intrinsics, name: str) -> str:
     camera, rectification = intrinsics.camera, intrinsics.rectification
     if camera.size is None:
         raise InputError("camera_info needs the image size, which the file lacks; give --image-size WIDTHxHEIGHT")
+    if not isinstance(camera.lens, (PinholeLens, FisheyeLens)):
+        raise InputError(f"ROS's camera_info has no {camera.lens.model} model; --to lcc keeps it")
     if rectification and rectification.camera.size not in (None, camera.size):
         rectification = None  # CameraInfo has one size for both images, so it cannot describe this one.
     terms = camera.lens.coefficients
@@ -97,6 +100,8 @@ def fast_livo2(T_camera_lidar: np.ndarray, camera: Camera | None, time_offset_s:
 
 
 def _fast_livo2_camera(camera: Camera) -> list[str]:
+    if not isinstance(camera.lens, (PinholeLens, FisheyeLens)):
+        return [f"# The camera is left out: FAST-LIVO2's camera file is written for no {camera.lens.model} lens."]
     if camera.skew or any(camera.lens.coefficients[4:]):
         return ["# The camera is left out: FAST-LIVO2 has no skew and only four distortion coefficients."]
     if camera.size is None:

@@ -10,7 +10,8 @@ import numpy as np
 
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.camera import Calibration, Camera, Rectification
-from lcc_validator.geometry.lens import Lens, make_lens
+from lcc_validator.geometry.lens import Lens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.io.calibration_file import rotation
 from lcc_validator.io.document import as_size, image_size, lookup, matrix, number, numbers
 
@@ -54,7 +55,9 @@ def from_fields(fields: dict[str, Any]) -> Intrinsics:
     if K[0, 0] == 0:
         raise InputError("the camera is uncalibrated (K is zero); calibrate it, or give its intrinsics in a file")
     size = image_size(fields, "width", "height")
-    camera = Camera.from_matrix(K, _lens(str(fields.get("distortion_model", "")), numbers(D, "the distortion D")), size)
+    # Melodic's calibrator names a fisheye under a key of its own.
+    model = str(fields.get("distortion_model") or ("equidistant" if fields.get("camera_model") == "fisheye" else ""))
+    camera = Camera.from_matrix(K, _lens(model, numbers(D, "the distortion D")), size)
     intrinsics = Intrinsics(camera, frame_id=str(lookup(fields, "header", "frame_id") or ""), origin="CameraInfo")
     if P is not None and numbers(P, "P").any():
         rectified, shift_m = split_projection(P, "the projection matrix P", size)

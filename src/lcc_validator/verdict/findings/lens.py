@@ -11,7 +11,8 @@ from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.lens_selection import centre_explains_turn
 from lcc_validator.alignment.model import CENTRE
 from lcc_validator.geometry.camera import Calibration, Camera
-from lcc_validator.geometry.lens import FisheyeLens, make_lens
+from lcc_validator.geometry.lens import FisheyeLens, PinholeLens
+from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.geometry.pose import AXES, pose_error
 from lcc_validator.verdict.findings.quality import flat_depth_m
 from lcc_validator.verdict.result import Candidate, Finding, Result
@@ -39,7 +40,7 @@ def mistakes(candidate: Candidate, small: Camera) -> list[Mistake]:
     setting = f"set image_is_rectified to {str(not candidate.rectified).lower()}"
     meant = {f"The images are {actual} but were taken to be {assumed} ({setting})": other}
     lens = given.camera.lens
-    if any(lens.coefficients) and not any(lens.coefficients[4:]):
+    if isinstance(lens, (PinholeLens, FisheyeLens)) and any(lens.coefficients) and not any(lens.coefficients[4:]):
         model = "plumb_bob" if isinstance(lens, FisheyeLens) else "equidistant"
         camera = replace(given.camera, lens=make_lens(model, lens.coefficients))
         meant[f"The distortion terms belong to the {model} model, not to {lens.model}"] = replace(given, camera=camera)

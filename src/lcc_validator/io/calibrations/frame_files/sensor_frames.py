@@ -24,6 +24,10 @@ def is_optical_turn(T_parent_child: np.ndarray) -> bool:
     return bool(np.allclose(T_parent_child[:3, :3], T_BODY_OPTICAL[:3, :3], atol=_ROUNDED_TURN))
 
 
+def is_lidar_name(frame: str) -> bool:
+    return bool(_LIDAR.search(frame) and not _NO_LIDAR.search(frame))
+
+
 def camera_frames(tree: TfTree, wanted: str = "") -> list[str]:
     """The frame of that name, or else the optical ones whose name holds it. A `camera_link` has other axes."""
     optical = [
@@ -40,7 +44,7 @@ def lidar_frames(tree: TfTree, wanted: str = "") -> list[str]:
     """The frame of that name, or else those that are named after a LiDAR and are not merely its housing."""
     if wanted:
         return [frame for frame in tree.frames if frame == wanted.strip("/")]
-    named = [frame for frame in tree.frames if _LIDAR.search(frame) and not _NO_LIDAR.search(frame)]
+    named = [frame for frame in tree.frames if is_lidar_name(frame)]
     return [frame for frame in named if not _HOUSING.search(frame)]
 
 
