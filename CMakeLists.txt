@@ -13,7 +13,7 @@ add_custom_command(
 catkin_package(CATKIN_DEPENDS dynamic_reconfigure)
 
 catkin_install_python(
-  PROGRAMS scripts/bag_judge scripts/lcc scripts/validate_bag scripts/validator_node scripts/viewer
+  PROGRAMS scripts/bag_judge scripts/lcc scripts/rig_node scripts/validate_bag scripts/validator_node scripts/viewer
   DESTINATION ${CATKIN_PACKAGE_BIN_DESTINATION})
 install(PROGRAMS scripts/tuning_panel DESTINATION ${CATKIN_PACKAGE_BIN_DESTINATION})
 install(DIRECTORY config launch DESTINATION ${CATKIN_PACKAGE_SHARE_DESTINATION})

@@ -14,6 +14,7 @@ from tf2_msgs.msg import TFMessage
 
 from lcc_validator.geometry.pose import inverted, to_quaternion
 from lcc_validator.io.calibration_file import read_calibration
+from lcc_validator.io.calibrations.frame_files.urdf import robot_text
 from support.live import cloud_message, drain, header, livox_message, until
 
 pytestmark = pytest.mark.ros
@@ -102,3 +103,14 @@ def test_the_coloured_cloud_is_published_to_a_subscriber(launch, scene):
     assert cloud.header.frame_id == "lidar" and 0.8 < cloud.width / info["valid_projections"] <= 1
     rgb = np.float32([point[3] for point in read_points(cloud)])
     assert set(rgb.view(np.uint32).tolist()) == {30 << 16 | 20 << 8 | 10}
+
+
+def test_a_urdf_gives_the_transform_once_the_frames_are_known(launch, rig, scene, tmp_path):
+    (tmp_path / "robot.urdf").write_text(
+        robot_text("r", {("lidar", "camera"): inverted(rig.calibration.T_camera_lidar)})
+    )
+    node = launch(calibration=tmp_path / "robot.urdf").ready()
+    node.publish("camera_info", camera_info(rig.calibration.camera), latch=True)
+    first_info(node, scene)
+    saved = read_calibration(node.call("save_calibration").message)
+    assert saved.T_camera_lidar == pytest.approx(rig.calibration.T_camera_lidar, abs=1e-5)

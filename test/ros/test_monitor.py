@@ -12,8 +12,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import rospy
+from diagnostic_msgs.msg import DiagnosticArray
 from sensor_msgs.msg import Image, PointCloud2
 from std_msgs.msg import String
+from std_srvs.srv import Trigger
 
 from lcc_validator.geometry.pose import inverted, perturbed, pose_error
 from lcc_validator.io.bag_writer import write_bag
@@ -236,6 +238,12 @@ def test_two_cameras_on_one_lidar(run, frames, tmp_path):
         return verdicts == {"front": "pass", "rear": "fail"}
 
     until(judged, "both verdicts", seconds=90)
+    answer = rospy.ServiceProxy("/rig_node/check", Trigger)()
+    assert answer.success and answer.message.startswith("fail: /rear/image_raw fail: pitch"), answer.message
+    rig = json.loads(rospy.wait_for_message("/validator/rig_verdict", String, 30).data)
+    assert rig["verdict"] == "fail" and list(rig["cameras"]) == ["/front/image_raw", "/rear/image_raw"]
+    statuses = (rospy.wait_for_message("/diagnostics", DiagnosticArray, 30).status[0] for _ in range(200))
+    assert next(status for status in statuses if status.name == "rig_node: calibration").level == 2
 
 
 @pytest.mark.parametrize(("bump", "code"), [(np.zeros(6), 0), ([0, 0, 0, 0, 0.3, 0], 1)])

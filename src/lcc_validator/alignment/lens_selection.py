@@ -36,6 +36,7 @@ from lcc_validator.alignment.refits import (
 )
 from lcc_validator.alignment.search import coarse_match
 from lcc_validator.geometry.pose import perturbed, pose_error
+from lcc_validator.geometry.wide_lenses import EquirectangularLens
 
 _LEAST_LENS_SHARE_IN_ONE_VIEW = 0.02  # In one view the quirks of a few objects do not cancel.
 _SAME_FIT_RAD = math.radians(0.08)  # A simpler cause stands if it fits as nearly as a good real lens does.
@@ -120,6 +121,8 @@ def lens_share(objective: Objective, fit: Hypotheses) -> float:
 
 
 def _may_be_the_centre(fit: Hypotheses, given: np.ndarray, floors: np.ndarray) -> bool:
+    if isinstance(fit.camera.lens, EquirectangularLens):  # Its centre is the image's by definition.
+        return False
     turn_deg = np.abs(pose_error(given, fit.pose)[:3])
     return bool((turn_deg[1:] > floors[1:3]).any() and turn_deg.max() <= _WIDEST_CENTRE_DEG)
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from lcc_validator.cli.calibration_flags import add_intrinsics_flags
+from lcc_validator.cli.calibration_flags import add_intrinsics_flags, add_reading_flags
 from lcc_validator.cli.convert_robot import mended
 from lcc_validator.cli.flags import add_force
 from lcc_validator.cli.link_text import add_joint_flag
-from lcc_validator.cli.robot_flags import add_topic_flags, all_in_bag, one_in_file, only_one
+from lcc_validator.cli.robot_flags import add_topic_flags, one_in_bag, one_in_file
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.geometry.pose import T_BODY_OPTICAL, from_quaternion, inverted
 from lcc_validator.io.calibration_file import calibration_text
@@ -49,6 +49,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="write here (default: standard output)")
     add_force(parser)
     add_intrinsics_flags(parser)
+    add_reading_flags(parser)
     parser.add_argument("--image-size", type=_size, metavar="WIDTHxHEIGHT", help="for files that do not record it")
     parser.add_argument("--camera-name", default="camera", metavar="NAME", help="in camera_info (default: camera)")
     frames = parser.add_argument_group("frames, for static_transform_publisher and urdf")
@@ -101,13 +102,13 @@ def run(args: argparse.Namespace) -> int:
 def _source(args: argparse.Namespace) -> Contents:
     """Where the source names the frames, they become the defaults for the output."""
     if is_bag(args.file):
-        contents, chain = only_one(all_in_bag(args.file, args), args.file)
+        contents, chain, _ = one_in_bag(args.file, args)
         contents = replace(contents, intrinsics=load_intrinsics(args.intrinsics)) if args.intrinsics else contents
     else:
-        contents = load_contents(args.file, intrinsics=args.intrinsics, camera=args.camera)
+        contents = load_contents(args.file, intrinsics=args.intrinsics, camera=args.camera, direction=args.direction)
         if not contents.links:
             return contents
-        contents, chain = one_in_file(contents, args)
+        contents, chain, _ = one_in_file(contents, args)
     args.lidar_frame, args.camera_frame = args.lidar_frame or chain.lidar_frame, args.camera_frame or chain.camera_frame
     return contents
 

@@ -8,7 +8,7 @@ from typing import Callable
 
 import numpy as np
 
-from lcc_validator.cli.robot_flags import all_in_bag, one_in_file, only_one
+from lcc_validator.cli.robot_flags import one_in_bag, one_in_file
 from lcc_validator.errors import InputError
 from lcc_validator.geometry.pose import inverted
 from lcc_validator.io.calibrations import export
@@ -25,7 +25,7 @@ def mended(
     """What to write, what that holds, and the files that were read for it. Without a writer it is the whole robot."""
     if args.camera_link or args.optical_pose or args.parent != "lidar" or not (writer or args.to == "robot"):
         raise InputError("--robot says which link is meant, and goes with --to robot, urdf, tf or ros2_tf alone")
-    (contents, chain), mounts = _robot(args)
+    (contents, chain, _), mounts = _robot(args)
     mounts.refuse_unknown_joints([chain])
     mounts.move(chain, mounts.of_camera(chain), inverted(extrinsic_of(contents)) @ T_camera_lidar)
     (link,) = mounts.changed
@@ -42,7 +42,7 @@ def _robot(args: argparse.Namespace) -> tuple[Mounted, Mounts]:
         if args.to == "robot":
             raise InputError("a bag cannot be mended; give --robot the URDF, or ask for the link with --to tf")
         mounts = Mounts(None, recorded_frames(args.robot), args.joint)
-        return only_one(all_in_bag(args.robot, args), args.robot), mounts
+        return one_in_bag(args.robot, args), mounts
     contents, file = load_contents(args.robot), frame_file_at(args.robot)
     if file is None or contents.links is None:
         raise InputError(f"--robot {args.robot} holds no frames; it is a URDF, a launch file, Autoware's or a bag")

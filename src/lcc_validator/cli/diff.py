@@ -6,7 +6,7 @@ import argparse
 from pathlib import Path
 from typing import Any, Iterator
 
-from lcc_validator.cli.calibration_flags import add_intrinsics_flags
+from lcc_validator.cli.calibration_flags import add_intrinsics_flags, add_reading_flags
 from lcc_validator.cli.flags import add_force
 from lcc_validator.cli.robot_flags import add_topic_flags, all_in_bag, one_in_file, only_one
 from lcc_validator.errors import InputError
@@ -26,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("first", type=Path, help="a calibration file of any supported tool, a URDF or a bag")
     parser.add_argument("second", type=Path, help="the one to measure it against")
     add_intrinsics_flags(parser)
+    add_reading_flags(parser)
     add_topic_flags(parser)
     parser.add_argument("--camera-frame", metavar="NAME", help="the optical frame, in a URDF that has several")
     parser.add_argument("--lidar-frame", metavar="NAME", help="the cloud's frame, in a URDF that leaves a doubt")
@@ -86,9 +87,9 @@ def _pairs(args: argparse.Namespace) -> dict[str, tuple[Contents, Contents]]:
 
 def _load(path: Path, args: argparse.Namespace) -> Contents:
     """Here `--intrinsics` only fills a gap: replacing both cameras would hide their difference."""
-    contents = load_contents(path, camera=args.camera)
+    contents = load_contents(path, camera=args.camera, direction=args.direction)
     if args.intrinsics and (contents.intrinsics is None or contents.borrowed_intrinsics):
-        return load_contents(path, intrinsics=args.intrinsics, camera=args.camera)
+        return load_contents(path, intrinsics=args.intrinsics, camera=args.camera, direction=args.direction)
     return contents
 
 

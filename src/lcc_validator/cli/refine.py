@@ -132,7 +132,7 @@ def _refine(paths: Sequence[Path], files: RefineFiles, args: argparse.Namespace,
     """Refine each camera, mend the links that the calibrations are from, and write all that."""
     settings = settings_from(args)
     with open_rig(paths, settings, selection_from(args)) as rig:
-        given = rig.calibrations(or_camera=True)
+        given = rig.calibrations(or_camera=files.frames is None)
         recordings, chains = list(rig.recordings.values()), _chains(rig, files.frames, args.camera)
         mounts = Mounts(files.frames, recorded_frames(paths[0]) if chains else (), args.joint)
         mounts.refuse_unknown_joints(chains.values())
@@ -171,7 +171,7 @@ def _lines(outcome: _Outcome, files: RefineFiles) -> Iterator[str]:
     for name, refinement in outcome.refinements.items():
         yield "\n" + f"{name}\n" * outcome.is_rig + refinement_table(refinement)
         if files.frames and _has_lens_or_clock_fault(refinement):
-            yield "A lens or a time offset has no place among frames. For those, name an output that ends in .yaml."
+            yield "The frames alone do not mend this. A lens or a time offset is saved by an output that ends in .yaml."
     yield from (f"\n{name}\nNOT REFINED: {fault}" for name, fault in outcome.faults.items())
     yield from [""] * outcome.is_rig
     yield from (moved["message"] for moved in outcome.moved)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Mapping
 
 from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.readings import ANSWERS
 from lcc_validator.io.calibrations.frame_files.sensor_frames import chain_in
 from lcc_validator.io.calibrations.records import Contents
 from lcc_validator.io.recordings.base import Selection
@@ -19,7 +20,17 @@ def add_topic_flags(parser: argparse._ActionsContainer) -> None:
 
 
 def all_in_bag(path: Path, args: argparse.Namespace, frames: Contents | None = None) -> dict[str, Mounted]:
-    return mounted_in_bag(path, Selection(image_topic=args.image_topic, cloud_topic=args.cloud_topic), frames)
+    flags = "image_topic", "cloud_topic", "camera_info_topic", "camera_frame_is", "baseline_in"
+    return mounted_in_bag(path, Selection(**{flag: getattr(args, flag) for flag in flags}), frames)
+
+
+def one_in_bag(path: Path, args: argparse.Namespace) -> Mounted:
+    """For what is to be written: there are no data to test a guess on."""
+    mounted = only_one(all_in_bag(path, args), path)
+    for question in mounted.open_questions:
+        flags = " or ".join(f"--{question.replace('_', '-')} {answer}" for answer in ANSWERS[question])
+        raise InputError(f"{path}: its tf and CameraInfo can be read in two ways; say which with {flags}")
+    return mounted
 
 
 def only_one(mounted: Mapping[str, Mounted], path: Path) -> Mounted:

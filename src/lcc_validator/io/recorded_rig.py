@@ -137,6 +137,7 @@ def _refuse_what_is_for_one(pairs: Sequence[Topics], settings: Settings, selecti
     of_a_camera = {
         "--intrinsics": selection.intrinsics_file,
         "--camera": selection.camera,
+        "--camera-info-topic": selection.camera_info_topic,
         "--right-image-topic": selection.right_image_topic,
         "--image-mask": settings.image_mask,
     }

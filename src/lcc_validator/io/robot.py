@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lcc_validator.errors import InputError, blaming
+from lcc_validator.frames.readings import BASELINE, FRAME
 from lcc_validator.io.calibrations.assembly import Sensor
 from lcc_validator.io.calibrations.frame_files import read_frame_file
 from lcc_validator.io.calibrations.frame_files.records import FrameFile
@@ -28,6 +29,8 @@ class Mounted(NamedTuple):
 
     contents: Contents
     chain: Chain
+    open_questions: tuple[str, ...] = ()
+    """Those of `frames.readings` for which the extrinsic has only the likelier answer."""
 
 
 def is_bag(path: Path) -> bool:
@@ -80,7 +83,8 @@ def _mounted(rig: BagRig, frames: Contents | None) -> Mounted:
     assert loaded.chain is not None
     route = loaded.chain.links.describe(loaded.chain.camera_frame, loaded.chain.lidar_frame)
     intrinsics = None if frames else rig.intrinsics(rig.camera)
-    return Mounted(Contents(loaded.calibration.T_camera_lidar, intrinsics, route), loaded.chain)
+    questions = [name for name in (FRAME, BASELINE) if len({each.answers.get(name) for each in loaded.readings}) > 1]
+    return Mounted(Contents(loaded.calibration.T_camera_lidar, intrinsics, route), loaded.chain, tuple(questions))
 
 
 def _from(mounted: Mounted, files: tuple[Path, ...]) -> Mounted:

@@ -34,7 +34,7 @@ class Level(IntEnum):
     STALE = 3
 
 
-_VERDICT_LEVELS = {"pass": Level.OK, "warn": Level.WARN, "fail": Level.ERROR, "inconclusive": Level.STALE}
+VERDICT_LEVELS = {"pass": Level.OK, "warn": Level.WARN, "fail": Level.ERROR, "inconclusive": Level.STALE}
 
 
 class Problem(NamedTuple):
@@ -125,7 +125,7 @@ class Health:
 
     def verdict_status(self, report: dict[str, Any], idle_s: float, now: float, motion_origin: str = "") -> Status:
         """The monitor's report, whose newest frame is `idle_s` old. A pass is only OK while frames keep coming."""
-        level = _VERDICT_LEVELS[report["verdict"]]
+        level = VERDICT_LEVELS[report["verdict"]]
         fresh = self._showing(now) and idle_s < _IDLE_S
         if level == Level.OK and not fresh:
             level = Level.STALE

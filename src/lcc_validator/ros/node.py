@@ -6,11 +6,9 @@ import os
 import time
 from contextlib import closing
 from pathlib import Path
-from typing import Callable
 
 import rospy
 from std_msgs.msg import String
-from std_srvs.srv import Trigger, TriggerRequest, TriggerResponse
 
 from lcc_validator.compute.memory import return_idle_memory, reuse_freed_memory
 from lcc_validator.compute.threads import leave_two_cores_to_the_overlay
@@ -27,6 +25,7 @@ from lcc_validator.ros.pair_filter import PairFilter
 from lcc_validator.ros.parameters import parameters_at_launch
 from lcc_validator.ros.published_rig import LiveRig
 from lcc_validator.ros.reconfigure import SettingsServer
+from lcc_validator.ros.services import offer
 from lcc_validator.settings import NO_NUDGE, Settings
 
 
@@ -47,10 +46,10 @@ class ValidatorNode:
         self._monitor = LiveMonitor(self._rig, self._inputs, host, verdicts.publish)
         self._worker = OverlayWorker(self._rig, self._throttle, outputs, health, self._monitor)
         self._server = SettingsServer(settings, self._configure)
-        _offer("~save_calibration", self._rig.save)
-        _offer("~reload_calibration", self._reload)
-        _offer("~check", self._monitor.check)
-        _offer("~refine", self._monitor.refine)
+        offer("~save_calibration", self._rig.save)
+        offer("~reload_calibration", self._reload)
+        offer("~check", self._monitor.check)
+        offer("~refine", self._monitor.refine)
         self._inputs.registerCallback(self._throttle.put)
         self._inputs.registerCallback(health.paired)
         health.start_waiting()
@@ -98,17 +97,3 @@ def main() -> int:
         return EXIT_BAD_INPUT
     node.run()
     return 0
-
-
-def _offer(name: str, action: Callable[[], str]) -> None:
-    """A Trigger service that answers with the action's sentence, or with why it failed."""
-
-    def answer(_: TriggerRequest) -> TriggerResponse:
-        try:
-            response = TriggerResponse(True, action())
-        except InputError as error:
-            response = TriggerResponse(False, str(error))
-        (rospy.loginfo if response.success else rospy.logwarn)("%s: %s", name[1:], response.message)
-        return response
-
-    rospy.Service(name, Trigger, answer)

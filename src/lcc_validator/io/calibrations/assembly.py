@@ -86,15 +86,15 @@ class PublishedRig(ABC):
         """`links` are those of a file, which count before what is published."""
         camera_frame = camera.frame_id or self.camera.frame_id
 
-        def through(tree: TfTree) -> Loaded:
+        def through(*, moving: bool) -> Loaded:
+            published = partial(self.tree, moving=moving)
+            tree = links.completed(camera_frame, frame, published) if links else published()
             return calibration_from_tf(camera, tree, frame, camera_frame, left=left, stated=self.stated)
 
-        if links:
-            return through(links.completed(camera_frame, frame, lambda: self.tree(moving=False)))
         try:
-            return through(self.tree(moving=False))
+            return through(moving=False)
         except InputError:  # Only now is /tf worth reading.
-            return through(self.tree(moving=True))
+            return through(moving=True)
 
     def with_rectification(self, loaded: Loaded, *, same_lens: bool = False) -> Loaded:
         """Rectified images follow CameraInfo's R and P, which most calibration files leave out."""
@@ -122,9 +122,8 @@ class PublishedRig(ABC):
             left = self.camera_info(Sensor(self.camera.topic.replace("right", "left"), "")) if is_right else None
             loaded = self.through_tf(intrinsics, self.lidar.frame_id, from_camera_info(left) if left else None, links)
         except InputError as error:
-            if links:
-                raise
-            raise NotPublished(f"{error}; name a calibration file with --calibration") from error
+            advice = "" if links else "; name a calibration file with --calibration"
+            raise NotPublished(f"{error}{advice}") from error
         return replace(loaded, files=intrinsics.files)
 
     def _in_either_frame(self, loaded: Loaded, published: Intrinsics) -> Loaded:

@@ -8,7 +8,7 @@ import threading
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cached_property
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -114,8 +114,13 @@ class Bag(Recording):
             published = self._rig.assemble("", self.selection.intrinsics_file, rectified=self.rectified)
         except InputError:
             return ""
-        poses = (each.calibration.for_images(rectified=self.rectified).T_camera_lidar for each in (published, loaded))
-        angle_deg, distance_m = apart = angle_and_distance(pose_error(*poses))
+        # Where either may be read in several ways, the two that lie nearest count.
+        poses = (
+            [reading.calibration.for_images(rectified=self.rectified).T_camera_lidar for reading in each.readings]
+            for each in (published, loaded)
+        )
+        sizes = (angle_and_distance(pose_error(*both)) for both in product(*poses))
+        angle_deg, distance_m = apart = min(sizes, key=lambda size: float((size / _SAME_EXTRINSIC).max()))
         if (apart <= _SAME_EXTRINSIC).all():
             return ""
         size = f"{angle_deg:.2f} deg and {100 * distance_m:.1f} cm"
