@@ -1,4 +1,4 @@
-"""Simulated robots of three cameras: which sensor is named, how well its joint is mended, and the time against one camera.
+"""Simulated robots of three cameras: the sensor that is named, how well it is mended, and the time.
 
 Run: PYTHONPATH=src python bench/rig.py [--seeds N] [--lidar NAME]
 """
@@ -44,7 +44,8 @@ def mend(bag: Path, child: str, rng: np.random.Generator) -> str:
     errors = (pose_error(*(tree.lookup(optical_frame(name), LIDAR) for tree in trees)) for name in CAMERAS)
     deg, m = np.max(list(map(angle_and_distance, errors)), axis=0)
     then = lcc("check", bag, "--calibration", new)[0]
-    return f"{child}: named {named}, exit {code}, {lines} line, {deg:.3f} deg and {100 * m:.1f} cm left, check exits {then}"
+    left = f"{deg:.3f} deg and {100 * m:.1f} cm left"
+    return f"{child}: named {named}, exit {code}, {lines} line, {left}, check exits {then}"
 
 
 def times(bag: Path) -> str:

@@ -42,6 +42,8 @@ class FeatureSet(List[Features]):
 
     backend: Backend = NumpyBackend()
     """Where grids of poses are scored on them."""
+    mask: np.ndarray | None = None
+    """See `Extraction.mask`."""
     offset_given = False
     """Whether the user has set a time offset, and so means the stamps to count."""
 
@@ -81,6 +83,7 @@ class FeatureSet(List[Features]):
     def part(self, which: slice) -> FeatureSet:
         part = FeatureSet(self[which], len(self), self.kinds)
         part.backend, part.offset_given, part.by_stamps = self.backend, self.offset_given, self.by_stamps[which]
+        part.mask = self.mask
         return part
 
     @cached_property
@@ -200,6 +203,7 @@ class FeatureReader:
         features = self.source.reduced(Extractor(calibration, self.how, self.kinds), self.most, self.progress)
         frames = FeatureSet(features, self.most, self.kinds)
         frames.backend, frames.offset_given = self.backend or frames.backend, self.offset_given
+        frames.mask = self.how.mask
         return frames
 
     def all_around(self, camera: Camera) -> FeatureSet:

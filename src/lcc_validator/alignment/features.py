@@ -98,7 +98,7 @@ def extract(frame: Frame, calibration: Calibration, how: Extraction | None = Non
     local_map = None if frame.local_map is None else near_view(frame.local_map)
     edges, edge_time_s = frame_edges(replace(cloud, time_s=time_s), local_map, sweep, T_camera_lidar, how.cloud_edges)
     strengths = how.image_edges(image)
-    maps = edge_maps(*strengths, _usable(how.mask, small))
+    maps = edge_maps(*strengths, usable_pixels(how.mask, small))
     surface = thinned(Cloud(cloud.xyz), _MAX_SURFACE_POINTS).xyz
     features = Features(small, maps, edges, edge_time_s, surface, sweep, frame.twist, Thumbnail.of(image), frame.name)
     exposure_s = None if frame.stamp is None else frame.stamp - frame.cloud.stamp
@@ -106,7 +106,7 @@ def extract(frame: Frame, calibration: Calibration, how: Extraction | None = Non
     if not how.fine:
         return features
     strengths = strengths if small is camera else how.image_edges(frame.image)
-    return replace(features, edge_pixels=edge_pixels(*strengths, _usable(how.mask, camera)))
+    return replace(features, edge_pixels=edge_pixels(*strengths, usable_pixels(how.mask, camera)))
 
 
 def _check_sizes(frame: Frame, small: Camera, mask: np.ndarray | None) -> None:
@@ -129,7 +129,7 @@ def _resized(image: np.ndarray, camera: Camera) -> np.ndarray:
     return image if image.shape[1::-1] == camera.size else cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA)
 
 
-def _usable(mask: np.ndarray | None, camera: Camera) -> np.ndarray | None:
+def usable_pixels(mask: np.ndarray | None, camera: Camera) -> np.ndarray | None:
     if mask is None:
         return None
     return cv2.erode(_resized((mask > 0).astype(np.uint8), camera), _MASK_MARGIN) > 0

@@ -62,7 +62,7 @@ def _cell(axis: Axis) -> str:
 def _verdict_line(record: Record) -> str:
     verdict, cameras = record["verdict"], record["cameras"]
     worst = [name for name, own in cameras.items() if own["verdict"] == verdict]
-    which = f"all {len(cameras)} cameras" if len(worst) == len(cameras) else ", ".join(worst)
+    which = "every camera" if len(worst) == len(cameras) else ", ".join(worst)
     lidars = [moved["sensor"] for moved in record["moved"] if moved["kind"] == "lidar"]
     cause = f"; the LiDAR {', '.join(lidars)} has moved" if lidars else ""
     return f"{verdict.upper()}: {MEANINGS.get(verdict, 'there is no result')} for {which}{cause}"

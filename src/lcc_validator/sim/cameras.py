@@ -10,6 +10,7 @@ import numpy as np
 
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.lens_names import make_lens
+from lcc_validator.geometry.wide_lenses import EquirectangularLens
 from lcc_validator.sim import raycast
 from lcc_validator.sim.shapes import FOLIAGE
 from lcc_validator.sim.stage import Rays, Stage
@@ -110,7 +111,8 @@ def _film(camera: Camera) -> _Film:
     bands = np.array_split(np.arange(height), -(-height // 32))
     rays = np.concatenate([camera.rays(*np.meshgrid(np.arange(width), band)).astype(np.float32) for band in bands])
     with np.errstate(invalid="ignore"):
-        lit = rays[..., 2] > np.cos(np.radians(100))  # the image circle of the widest lens
+        in_circle = rays[..., 2] > np.cos(np.radians(100))  # the image circle of the widest lens
+    lit = np.isfinite(rays[..., 2]) if isinstance(camera.lens, EquirectangularLens) else in_circle
     rays[~lit] = 0
     rays, (v, u) = rays.reshape(-1, 3), np.nonzero(lit)
     pixels = (v * width + u)[raycast.packets(u, v, _PACKET)]

@@ -73,7 +73,7 @@ def moved_sensors(records: Iterable[Mapping[str, Any]]) -> list[dict[str, Any]]:
             others = "cameras" if kind == LIDAR else "LiDARs"
             size = _size(common_error(pairs, kind))
             moved.append(
-                _moved(kind, sensor, f"all {len(pairs)} {others} that can tell show it off by the same {size}")
+                _moved(kind, sensor, f"the {len(pairs)} {others} that can tell all show it off by the same {size}")
             )
             unexplained = [reading for reading in unexplained if reading not in pairs]
     return moved + [_one_of_the_pair(reading, readings) for reading in unexplained]

@@ -36,15 +36,24 @@ class Tracks(NamedTuple):
 
 
 def tracked(
-    greys: tuple[np.ndarray, np.ndarray], surface: np.ndarray, camera: Camera, pose: np.ndarray, step: np.ndarray
+    greys: tuple[np.ndarray, np.ndarray],
+    surface: np.ndarray,
+    camera: Camera,
+    pose: np.ndarray,
+    step: np.ndarray,
+    usable: np.ndarray | None,
 ) -> Tracks:
-    """Corners on a surface (3, N), under an extrinsic that is about right. `step` is the LiDAR's T_second_first."""
+    """Corners on a surface (3, N), under an extrinsic that is about right. `step` is the LiDAR's T_second_first.
+
+    Corners are taken only from `usable` pixels: one on the robot itself stands still, whatever lies behind it.
+    """
     from scipy.spatial import cKDTree  # Its import takes a fifth as long as a whole check, which seldom needs it.
 
     in_camera = transformed(pose, surface)
     u, v, seen = camera.project(np, *in_camera)
     seen &= (in_camera[2] > _NEAREST_M) & np.isfinite(u) & np.isfinite(v)
-    corners = cv2.goodFeaturesToTrack(greys[0], _MOST_CORNERS, _LEAST_QUALITY, _CORNER_SPACING_PX)
+    mask = None if usable is None else usable.view(np.uint8)
+    corners = cv2.goodFeaturesToTrack(greys[0], _MOST_CORNERS, _LEAST_QUALITY, _CORNER_SPACING_PX, mask=mask)
     if corners is None or seen.sum() < _PATCH_POINTS:
         return no_tracks()
     first = corners.reshape(-1, 2)

@@ -13,7 +13,7 @@ import cv2
 import numpy as np
 
 from lcc_validator.alignment.feature_set import FeatureSet
-from lcc_validator.alignment.features import Features
+from lcc_validator.alignment.features import Features, usable_pixels
 from lcc_validator.alignment.map_outlines import visible
 from lcc_validator.alignment.model import SCORE_PER_LOG_LIKELIHOOD, Hypotheses, Model
 from lcc_validator.alignment.points import Points
@@ -73,7 +73,7 @@ class TrackTerm(Term):
     def prepare(cls, frames: FeatureSet, near: Hypotheses) -> TrackTerm | None:
         if not any(frame.kept.get(cls) for frame in frames):
             return None
-        each = [cls._tracks(frame, near) for frame in frames]
+        each = [cls._tracks(frame, near, frames.mask) for frame in frames]
         counts = [tracks.centre.shape[1] for tracks in each]
         if sum(counts) < _MIN_TRACKS:
             return None
@@ -109,13 +109,14 @@ class TrackTerm(Term):
         )
 
     @classmethod
-    def _tracks(cls, frame: Features, near: Hypotheses) -> Tracks:
+    def _tracks(cls, frame: Features, near: Hypotheses, mask: np.ndarray | None) -> Tracks:
         kept: _TrackFrame | None = frame.kept.get(cls)
         if kept is None or not len(kept.surface):
             return no_tracks()
         surface = visible(kept.surface, inverted(near.pose)[:3, 3].astype(np.float32), heading_rad(near.pose))
         first, second = (cv2.resize(grey, near.camera.size, interpolation=cv2.INTER_AREA) for grey in kept.greys)
-        return tracked((first, second), surface.xyz.T, near.fitted_camera, near.pose, kept.step)
+        usable = usable_pixels(mask, near.camera)
+        return tracked((first, second), surface.xyz.T, near.fitted_camera, near.pose, kept.step, usable)
 
     def _miss_px(self, hypothesis: Hypotheses) -> np.ndarray:
         camera, pose = hypothesis.fitted_camera, hypothesis.pose
