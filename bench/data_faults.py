@@ -2,7 +2,7 @@
 
 Run: PYTHONPATH=src python bench/data_faults.py DATA... [--only FAULT...]
 
-Each DATA is checked with its own calibration: as it is, with each fault, and with the calibration far off. It exits 1 if
+Each DATA is checked as it is, with each fault, and with its calibration far off. It exits 1 if
 a fault passes, or if `mirrored` or `cloud_scale` is found where it was not made.
 """
 

@@ -32,6 +32,7 @@ from lcc_validator.verdict.findings.conventions import explained_by_convention, 
 from lcc_validator.verdict.findings.diagnosis import with_findings
 from lcc_validator.verdict.findings.frozen import frozen_finding
 from lcc_validator.verdict.findings.lens import mistakes
+from lcc_validator.verdict.findings.mirrored import MIRRORED
 from lcc_validator.verdict.findings.scale import likely_scales, with_unit
 from lcc_validator.verdict.guesses import Guesses
 from lcc_validator.verdict.judge import axes_of, judge
@@ -76,11 +77,15 @@ class Options:
 def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
     """Judge a calibration, as it is stored. The source is left in the reading that the result is about."""
     reader = options.reader(source)
-    guesses = Guesses(source.readings(stored), partial(_check_reading, options=options), options.settings)
+    guesses = _guesses(source.readings(stored), options)
     result = guesses.in_other_units(reader) or guesses.in_metres(reader)
     assert result.reading is not None
     source.read_as(result.reading)
     return result
+
+
+def _guesses(readings: list[Reading], options: Options) -> Guesses:
+    return Guesses(readings, partial(_check_reading, options=options), options.settings)
 
 
 def _check_reading(reader: FeatureReader, reading: Reading, options: Options) -> Result:
@@ -151,9 +156,14 @@ def _at_another_mounting(result: Result, source: FrameSource, stored: Calibratio
     if mounting is None:
         return None
     reading, mounted = result.reading or Reading(stored), stored.with_extrinsic(mounting, rectified=source.rectified)
-    there = _check_reading(reader, replace(reading, calibration=mounted), options)
+    guesses = _guesses([replace(reading, calibration=mounted)], options)
+    there = guesses.check(reader, guesses.readings[0])
     if there.T_camera_lidar is None:
         return None
+    # Some mounting half fits a mirrored street.
+    faults = (guesses.with_data_corrected(there, reader) or there).findings
+    if mirrors := [finding for finding in faults if finding.code == MIRRORED]:
+        return result.with_findings(*mirrors)
     there = replace(there, calibration=given, axes=axes_of(there, given.T_camera_lidar, options.settings))
     return as_likeliest(with_unit(there, scales[0], sure=len(scales) == 1) if scales else there, reading, [])
 

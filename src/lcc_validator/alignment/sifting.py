@@ -7,7 +7,7 @@ from typing import Sequence
 
 import numpy as np
 
-from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
+from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.model import Hypotheses
 from lcc_validator.alignment.search import coarse_match, within_coarse_reach
 from lcc_validator.frames.corrections import Correction
@@ -41,15 +41,19 @@ def start_of(
     return Hypotheses.at(camera, rigid(turn, correction.scale * pose[:3, 3]))
 
 
-def promising(reader: FeatureReader, given: Calibration, others: Sequence[tuple[Calibration, Correction]]) -> list[int]:
-    """Which others have a clearly better peak nearby than the given calibration, those nearest to their peak first."""
-    frames = reader.all_around(given.camera) if others else None
+def promising(
+    frames: FeatureSet, given: Calibration, others: Sequence[tuple[Calibration, Correction]], to_beat: float = 0.0
+) -> list[int]:
+    """Which others have a clearly better peak nearby than the given calibration, those nearest to their peak first.
+
+    The frames need edges wherever the others look. `to_beat` is the significance of an estimate, if there is one.
+    """
     if not frames or frames.blank:
         return []
     as_given, *starts = (start_of(frames, given, *other) for other in [(given, Correction()), *others])
     own, *matches = (coarse_match(within_coarse_reach(frames, start), start) for start in (as_given, *starts))
     best = max(match.significance for match in matches)
-    least = max(_PROMISING, own.significance + _CLEAR_LEAD, _AS_GOOD * best)
+    least = max(_PROMISING, own.significance + _CLEAR_LEAD, _AS_GOOD * max(best, to_beat))
     turns_deg = {
         index: angle_and_distance(pose_error(match.peak.pose, start.pose))[0]
         for index, (start, match) in enumerate(zip(starts, matches))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Callable
 
-from lcc_validator.alignment.estimate import BEYOND_CHANCE
 from lcc_validator.alignment.feature_set import FeatureReader
 from lcc_validator.alignment.sifting import promising
 from lcc_validator.frames.corrections import Correction
@@ -19,6 +18,7 @@ from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import floors
 
 _CORRECTIONS = (*MIRRORS, HALF_TURN, *(Correction(scale=scale) for scale in FAR_SCALES))
+_CLEARLY_BETTER = 1.2  # Times the significance. In a symmetric place, the mirror image fits just as well.
 _MOST_CORRECTIONS = 2  # A mirrored image, and the left-handed cloud that looks like it. Each costs a whole check.
 
 
@@ -57,16 +57,17 @@ class Guesses:
             trial = self.check(reader, other)
             if wins(trial, result, self.settings):
                 return as_chosen(trial, other, likeliest)
-        return self._with_data_corrected(result, reader) or result
+        return self.with_data_corrected(result, reader) or result
 
     def _readings_worth_trying(self, result: Result, reader: FeatureReader) -> list[Reading]:
         others, rectified = self.readings[1:], reader.source.rectified
         seen = [other.calibration.for_images(rectified=other.rectified(rectified)) for other in others]
         if result.T_camera_lidar is not None or result.alarms:
             return [other for other, each in zip(others, seen) if nearer_to_estimate(result, each, self.settings)]
-        return [others[at] for at in promising(reader, result.calibration, [(each, Correction()) for each in seen])]
+        given, starts = result.calibration, [(each, Correction()) for each in seen]
+        return [others[at] for at in promising(reader.all_around(given.camera), given, starts)] if others else []
 
-    def _with_data_corrected(self, result: Result, reader: FeatureReader) -> Result | None:
+    def with_data_corrected(self, result: Result, reader: FeatureReader) -> Result | None:
         """The result on data that line up only once they are flipped or scaled, with the finding that says so."""
         likeliest, trials = self.readings[0], {}
         for correction in _corrections_worth_trying(result, reader)[:_MOST_CORRECTIONS]:
@@ -88,18 +89,26 @@ class Guesses:
 def _corrections_worth_trying(result: Result, reader: FeatureReader) -> list[Correction]:
     if looks_upside_down(result):
         return [HALF_TURN]
-    if result.T_camera_lidar is None:
+    given = result.calibration
+    if result.estimate and result.T_camera_lidar is not None:
+        # A street is about symmetric, so even a peak that stands out may be its mirror image's. A flipped image shows
+        # the same view, which makes it quick to try on the frames at hand.
+        flipped = [(given, correction) for correction in MIRRORS if correction.flips]
+        settled = not promising(result.estimate.objective.frames, given, flipped, result.estimate.significance)
+    else:
         settled = any(axis.bound for axis in result.axes.values())
-    else:  # A street is about symmetric, so a weak peak may be that of its mirror image.
-        settled = result.evidence["significance"] >= BEYOND_CHANCE
-    others = [] if settled else [(result.calibration, correction) for correction in _CORRECTIONS]
-    return [_CORRECTIONS[at] for at in promising(reader, result.calibration, others)]
+    if settled:
+        return []
+    others = [(given, correction) for correction in _CORRECTIONS]
+    return [_CORRECTIONS[at] for at in promising(reader.all_around(given.camera), given, others)]
 
 
 def _lines_up(trial: Result, result: Result) -> bool:
     if trial.estimate is None or not trial.estimate.convinces([trial.calibration.T_camera_lidar]):
         return False
-    better = trial.evidence["significance"] > result.evidence.get("significance", 0) or looks_upside_down(result)
+    better = trial.evidence["significance"] > _CLEARLY_BETTER * result.evidence.get(
+        "significance", 0
+    ) or looks_upside_down(result)
     return bool(better and SEARCH_RANGE.covers(trial.turn_deg, 0.0))
 
 

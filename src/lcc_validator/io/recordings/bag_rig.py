@@ -18,6 +18,7 @@ from lcc_validator.geometry.pose import inverted
 from lcc_validator.io.calibrations.assembly import NotPublished, PublishedRig, Sensor
 from lcc_validator.io.calibrations.info_topics import camera_info_topics
 from lcc_validator.io.calibrations.records import Loaded
+from lcc_validator.io.calibrations.rectification import is_for_rectified_images
 from lcc_validator.io.calibrations.tf_tree import TfTree, seconds
 from lcc_validator.io.pose_sources import TF, PoseSource, first_usable
 from lcc_validator.io.recordings.bag_store import TF_TYPES, BagStore
@@ -69,6 +70,7 @@ class BagRig(PublishedRig):
         except InputError as error:
             self._notes.append(f"the right images are not used: {error}")
             return None
+        rectified |= self._selection.may_be_rectified and is_for_rectified_images(own.camera, own.rectification)
         left = own.for_images(rectified=rectified)
         other = other.for_images(rectified=rectified)
         T_right_left = other.T_camera_lidar @ inverted(left.T_camera_lidar)
