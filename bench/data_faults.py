@@ -2,8 +2,8 @@
 
 Run: PYTHONPATH=src python bench/data_faults.py DATA... [--only FAULT...]
 
-Each DATA is checked as it is, with each fault, and with its calibration far off. It exits 1 if
-a fault passes, or if `mirrored` or `cloud_scale` is found where it was not made.
+Each DATA is checked as it is, with each fault, and with its calibration far off. It exits 1
+if a fault passes, or if `mirrored` or `cloud_scale` is found where it was not made.
 """
 
 from __future__ import annotations

@@ -57,4 +57,4 @@ def _drift(name: str, records: Sequence[Record]) -> Drift | None:
 
 
 def _days(days: float) -> str:
-    return "under a day" if days < 0.5 else f"{round(days)} day{'s' * (round(days) != 1)}"
+    return "under a day" if days <= 0.5 else f"{days:.0f} day{'s' if days >= 1.5 else ''}"
