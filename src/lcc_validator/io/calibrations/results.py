@@ -132,7 +132,8 @@ def _opencalib_json(source: Source) -> Contents:
 
 
 def _opencalib_text(source: Source) -> Contents:
-    return Contents(transform(source.document["T"], "T"), pinhole(source.document, "K", "D"), f"T {AS_WRITTEN}")
+    remark = f"T {AS_WRITTEN}; this file is the tool's rough input, and its result is extrinsic.txt"
+    return Contents(transform(source.document["T"], "T"), pinhole(source.document, "K", "D"), remark)
 
 
 def _initial_guess(source: Source) -> Contents:
