@@ -10,9 +10,12 @@ from itertools import cycle, islice
 from pathlib import Path
 from typing import Iterator
 
+import numpy as np
+
 from lcc_validator.compute.memory import reuse_freed_memory
 from lcc_validator.compute.threads import leave_two_cores_to_the_overlay
-from lcc_validator.frames.records import Frame
+from lcc_validator.frames.motion import Twist
+from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.lens_names import make_lens
 from lcc_validator.overlay.pipeline import OverlayPipeline
@@ -34,8 +37,12 @@ OPTIONS = (
     {"point_size": PARAMETERS["point_size"].limits[1]},
     {"edge_distance_threshold": PARAMETERS["edge_distance_threshold"].limits[1]},
     {"enable_metrics": False},
+    {"scale_points": False},
+    {"point_opacity": 0.5},
+    {"points_shown": "edges"},
 )
 WARM_UP = 4
+TURNING = Twist(np.array([8.0, 0, 0]), np.radians([0, 0, 30]))
 
 
 def views(calibration: Calibration) -> Iterator[tuple[str, View]]:
@@ -52,6 +59,18 @@ def median_ms(pipeline: OverlayPipeline, frames: list[Frame], view: View, count:
     if pipeline.backend_name != pipeline.wanted_backend:
         sys.exit(f"{pipeline.wanted_backend} did not run")
     return statistics.median(info["processing_time_ms"] for info in infos[WARM_UP:])
+
+
+def motion_cost(pipeline: OverlayPipeline, frames: list[Frame], calibration: Calibration, *, times: bool) -> float:
+    """A turning rig's frame over the same with `correct_motion` off. They take turns, as the machine's speed drifts."""
+    turning = [replace(frame, twist=TURNING, cloud=timed(frame.cloud) if times else frame.cloud) for frame in frames]
+    both = [View(calibration, Settings(correct_motion=on)) for on in (True, False)]
+    rounds = ([median_ms(pipeline, turning, view, 8) for view in both] for _ in range(15))
+    return statistics.median(on_ms / off_ms for on_ms, off_ms in rounds)
+
+
+def timed(cloud: Cloud) -> Cloud:
+    return replace(cloud, time_s=np.arctan2(cloud.xyz[:, 1], cloud.xyz[:, 0]) * np.float32(-0.05 / np.pi))
 
 
 def main() -> None:
@@ -72,6 +91,9 @@ def main() -> None:
             times = [median_ms(pipeline, frames, view, args.frames) for pipeline in pipelines]
             defaults = defaults or times
             print(f"{label:<44}", *(f"{ms:10.2f} {ms / default:9.2f}" for ms, default in zip(times, defaults)))
+        for label, has_times in (("turning, with point times", True), ("turning, without", False)):
+            costs = (motion_cost(pipeline, frames, calibration, times=has_times) for pipeline in pipelines)
+            print(f"{label:<44}", *(f"{cost:20.2f}" for cost in costs))
 
 
 if __name__ == "__main__":

@@ -16,6 +16,10 @@
 
 ## Display
 #point_size: 3  # Dot size in px (1 to 16)
+#scale_points: true  # Let dots grow with images of over 1.5 megapixels
+#point_opacity: 1.0  # Below 1 the image shows through the dots (0.0 to 1.0)
+#points_shown: "all"  # All points, or only the edges of the LiDAR, coloured by their fit (all, edges)
+#show_inset: false  # Magnify the place where the error shows most
 #color_by: "depth"  # What the dot colour shows (depth, intensity)
 #min_depth: 0.5  # Near end of the colour scale in m (0.1 to 50.0)
 #max_depth: 50.0  # Far end of the colour scale in m (1.0 to 500.0)
@@ -25,6 +29,7 @@
 #show_depth_colorbar: true  # Draw the colour bar
 
 ## Points
+#correct_motion: true  # Move points to where they were at the exposure
 #filter_by_distance: true  # Drop points outside the range gate
 #min_distance: 0.3  # Near end of the range gate in m, from the LiDAR (0.0 to 50.0)
 #max_distance: 100.0  # Far end of the range gate in m, from the LiDAR (1.0 to 1000.0)

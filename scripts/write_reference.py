@@ -10,9 +10,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT / "src"))
 
-from lcc_validator.settings import PARAMETERS, RESET, STARTUP_PARAMETERS, Parameter  # noqa: E402
+from lcc_validator.settings import PANEL, STARTUP_PARAMETERS, Parameter  # noqa: E402
 
-ALL = (*STARTUP_PARAMETERS.values(), *PARAMETERS.values(), RESET)
+ALL = (*STARTUP_PARAMETERS.values(), *PANEL)
 
 DOCS_HEAD = """# Parameters
 
@@ -30,7 +30,7 @@ Tuning that `dynparam dump` or rqt_reconfigure has saved can be loaded by either
 `settings_file` too. Nudges always start at zero: `~save_calibration` is what keeps one.
 
 `reset_to_defaults` returns the Pairing and Image groups and `clock_is_exact`, which describe the rig, to their values
-at launch.
+at launch, and leaves the Nudge group as it is.
 """
 
 

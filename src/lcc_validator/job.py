@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import shlex
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Iterable, Mapping, Sequence
@@ -19,13 +20,23 @@ from lcc_validator.io.lookups import Lookups
 from lcc_validator.io.recording import Recording, Selection
 from lcc_validator.limits import MAX_FRAMES
 from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, making
-from lcc_validator.report.pages import check_files
+from lcc_validator.report.next_steps import NextSteps, refined_text
+from lcc_validator.report.pages import PAGE, check_files
 from lcc_validator.report.result_file import RESULT, Record
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.result import Result
 
 # Stamps outside the years 2001 to 2096 count from power-on, or from the start of a simulation.
 _CALENDAR_S = (1e9, 4e9)
+# The flags that are not named after their field, and the fields that name a file.
+_FLAGS = {
+    "calibration_file": "--calibration",
+    "intrinsics_file": "--intrinsics",
+    "start_s": "--start",
+    "duration_s": "--duration",
+    "max_frames": "--frames",
+}
+_PATHS = ("calibration_file", "intrinsics_file", "image_mask")
 
 
 @dataclass(frozen=True)
@@ -43,6 +54,8 @@ class Job:
     report: bool = False
     caption: str = ""
     """Said at the top of the report."""
+    back: tuple[str, str] | None = None
+    """The address and the name of the page that leads to the report."""
 
     @property
     def recipe(self) -> dict[str, Any]:
@@ -95,8 +108,33 @@ def judged(
     result = pipeline.check(recording, calibration, options)
     sensors = {"camera": recording.image_topic, "lidar": recording.cloud_topic, "skipped": recording.skipped}
     record = job.labelled(plain({**result.to_json(), **sensors}), _recorded_at(recording))
-    files = check_files(recording, calibration, result, record, facts_of(job, recording), prefix) if job.report else {}
-    return result, record, files
+    calibration = result.reading.calibration if result.reading else calibration
+    if not job.report:
+        return result, record, {}
+    steps = NextSteps(refine_command(job, recording), refined_text(result, calibration, recording, options.settings))
+    back = (PAGE, "The whole rig") if prefix else job.back
+    return (
+        result,
+        record,
+        check_files(recording, calibration, result, record, facts_of(job, recording), steps, back, prefix),
+    )
+
+
+def refine_command(job: Job, recording: Recording) -> str:
+    """What corrects the calibration that this job checks, for a shell."""
+    changed, usual = facts_of(job, recording)["changed"], Job(job.recording).recipe
+    words = ["lcc", "refine", str(full_path(job.recording))]
+    for name, value in changed.items():
+        flag = _FLAGS.get(name, "--" + name.replace("_", "-"))
+        if name in ("use_file_time_offset", "may_be_rectified"):
+            words += ["--time-offset=0"] * (name == "use_file_time_offset" and "time_offset" not in changed)
+        elif name == "clock_is_exact" or isinstance({**usual["selection"], **usual["settings"]}.get(name), bool):
+            words.append(flag if value in (True, "true") else flag.replace("--", "--no-", 1))
+        else:
+            words.append(f"{flag}={full_path(value) if name in _PATHS else value}")
+    source = Path(recording.calibration_source)
+    suffix = source.suffix if recording.chain and source.is_absolute() else ".yaml"
+    return shlex.join([*words, f"--output=refined{suffix}"])
 
 
 def outcome_of(

@@ -12,7 +12,7 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.lookups import Lookups
 from lcc_validator.io.recorded_rig import RecordedRig
 from lcc_validator.io.recording import Recording
-from lcc_validator.job import Job, Outcome, facts_of, file_stamps, inputs_of, judged, outcome_of
+from lcc_validator.job import Job, Outcome, facts_of, file_stamps, inputs_of, judged, outcome_of, refine_command
 from lcc_validator.report.pages import CANDIDATE, CORRECTED, PAGE, render
 from lcc_validator.report.result_file import Record, error_record, severity
 from lcc_validator.rig_work import for_each_pair
@@ -40,7 +40,10 @@ def examine_rig(
     if job.report:
         pages = {name: _prefix(rig, name) + PAGE for name in results}
         facts = facts_of(job, *recordings.values())
-        files[PAGE] = render("rig.html", record=record, facts=facts, pages=pages, name=Path(record["recording"]).name)
+        command, name = refine_command(job, next(iter(recordings.values()))), Path(record["recording"]).name
+        files[PAGE] = render(
+            "rig.html", record=record, facts=facts, pages=pages, name=name, command=command, back=job.back
+        )
     return results, outcome_of(job, list(recordings.values()), record, files, before, lookups)
 
 

@@ -96,11 +96,22 @@ def _nudge(text: str, limit: float) -> float:
     return _setting(0.0, "Nudge", text, -limit, limit)
 
 
+def _fine(coarse: str, limit: float) -> float:
+    """A slider in rqt has 100 steps, whatever its range."""
+    return _setting(0.0, "Nudge", f"Added to {coarse}, in steps of {limit / 50:g}", -limit, limit, live_only=True)
+
+
 @dataclass(frozen=True)
 class Settings:
     """The parameters that can change while the node runs."""
 
     point_size: int = _setting(3, "Display", "Dot size in px", 1, 16)
+    scale_points: bool = _setting(True, "Display", "Let dots grow with images of over 1.5 megapixels")
+    point_opacity: float = _setting(1.0, "Display", "Below 1 the image shows through the dots", 0.0, 1.0)
+    points_shown: str = _setting(
+        "all", "Display", "All points, or only the edges of the LiDAR, coloured by their fit", choices=("all", "edges")
+    )
+    show_inset: bool = _setting(False, "Display", "Magnify the place where the error shows most")
     color_by: str = _setting("depth", "Display", "What the dot colour shows", choices=("depth", "intensity"))
     min_depth: float = _setting(0.5, "Display", "Near end of the colour scale in m", 0.1, 50.0)
     max_depth: float = _setting(50.0, "Display", "Far end of the colour scale in m", 1.0, 500.0)
@@ -111,6 +122,7 @@ class Settings:
     show_edge_overlay: bool = _setting(False, "Display", "Draw the image edges that the edge overlap uses")
     show_depth_colorbar: bool = _setting(True, "Display", "Draw the colour bar")
 
+    correct_motion: bool = _setting(True, "Points", "Move points to where they were at the exposure")
     filter_by_distance: bool = _setting(True, "Points", "Drop points outside the range gate")
     min_distance: float = _setting(0.3, "Points", "Near end of the range gate in m, from the LiDAR", 0.0, 50.0)
     max_distance: float = _setting(100.0, "Points", "Far end of the range gate in m, from the LiDAR", 1.0, 1000.0)
@@ -178,6 +190,13 @@ class Settings:
     nudge_x: float = _nudge("Move the cloud forward, in m", 1.0)
     nudge_y: float = _nudge("Move the cloud left, in m", 1.0)
     nudge_z: float = _nudge("Move the cloud up, in m", 1.0)
+    fine_roll: float = _fine("nudge_roll", 1.0)
+    fine_pitch: float = _fine("nudge_pitch", 1.0)
+    fine_yaw: float = _fine("nudge_yaw", 1.0)
+    fine_x: float = _fine("nudge_x", 0.1)
+    fine_y: float = _fine("nudge_y", 0.1)
+    fine_z: float = _fine("nudge_z", 0.1)
+    fine_time_offset: float = _fine("time_offset", 0.1)
 
     rotation_tolerance: float = _setting(0.25, "Verdict", "Least tolerance on roll, pitch and yaw in deg", 0.01, 5.0)
     translation_tolerance: float = _setting(0.05, "Verdict", "Least tolerance on x, y and z in m", 0.002, 1.0)
@@ -202,8 +221,13 @@ class Settings:
 
     @property
     def nudge(self) -> tuple[float, ...]:
-        """The six sliders in the order of `geometry.pose.AXES`."""
-        return self.nudge_roll, self.nudge_pitch, self.nudge_yaw, self.nudge_x, self.nudge_y, self.nudge_z
+        """The six sliders, each with its fine one, in the order of `geometry.pose.AXES`."""
+        axes = "roll", "pitch", "yaw", "x", "y", "z"
+        return tuple(getattr(self, f"nudge_{axis}") + getattr(self, f"fine_{axis}") for axis in axes)
+
+    def in_effect(self) -> Settings:
+        """As the sliders have them, but with `fine_time_offset` counted into `time_offset`. Call it once."""
+        return replace(self, time_offset=round(self.time_offset + self.fine_time_offset, 9))
 
     def images_rectified(self, image_topic: str) -> bool:
         """Resolve `image_is_rectified` for a topic."""
@@ -235,7 +259,17 @@ PARAMETERS = {item.name: Parameter(item.name, item.default, **item.metadata) for
 
 NO_NUDGE: dict[str, Any] = {name: 0.0 for name, parameter in PARAMETERS.items() if parameter.group == "Nudge"}
 
-RESET = Parameter("reset_to_defaults", False, "Reset", "Restore every tuning value to its default", live_only=True)
+# rqt has no buttons, so these are ticks that clear themselves.
+APPLY = Parameter("apply_estimate", False, "Nudge", "Put what a refinement would change on the sliders", live_only=True)
+ZERO = Parameter("zero_nudge", False, "Nudge", "Set all these sliders to zero", live_only=True)
+SAVE = Parameter("save_nudged", False, "Nudge", "Save the calibration as the overlay shows it", live_only=True)
+RESET = Parameter(
+    "reset_to_defaults", False, "Reset", "Restore every value but the nudge to its default", live_only=True
+)
+TICKS = (APPLY, ZERO, SAVE, RESET)
+
+PANEL = tuple(sorted((APPLY, ZERO, SAVE, *PARAMETERS.values(), RESET), key=lambda item: item.group != "Nudge"))
+"""In the order of the tuning panel."""
 
 _STARTUP = (
     Parameter("calibration_file", "", "Start-up", "The calibration in any known format; CameraInfo and tf if empty"),

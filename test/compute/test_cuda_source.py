@@ -1,6 +1,7 @@
 """What real CuPy and NVIDIA's compiler can check without a card."""
 
 import ctypes
+from dataclasses import replace
 from functools import partial
 from importlib.metadata import files
 
@@ -9,6 +10,7 @@ import pytest
 
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.compute.gpu import KERNEL_SOURCE
+from lcc_validator.frames.motion import Twist
 from lcc_validator.overlay.renderer import Renderer
 from support.scenes import camera, frame, view
 
@@ -66,11 +68,13 @@ def test_cupy_fuses_each_formula_into_one_kernel_with_numpys_types(model, count,
     from cupy._core import _fusion_thread_local, fusion
 
     backend, seen = Recorder(), view(camera(model, [0.001] * count, skew=0.5))
-    Renderer(backend).render(frame([[0, 0, 5]]), seen)
+    still, twist = frame([[0, 0, 5], [0, 1, 5]]), Twist(np.ones(3), np.ones(3))
+    for time_s in (None, np.float32([0, 0.1])):
+        Renderer(backend).render(replace(still, cloud=replace(still.cloud, time_s=time_s), twist=twist), seen)
     nowhere = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(256, 4096, None, device_id=0), 0)
     monkeypatch.setattr(_fusion_thread_local.thread_local, "is_old_fusing", True, raising=False)
 
-    assert len(backend.calls) >= 6
+    assert len(backend.calls) >= 8
     for formula, (arguments, results) in backend.calls.items():
         history = fusion._FusionHistory()
         monkeypatch.setattr(_fusion_thread_local.thread_local, "history", history, raising=False)

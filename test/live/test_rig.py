@@ -31,8 +31,8 @@ def test_what_is_saved_is_what_is_shown(tmp_path):
 
 def test_a_reload_that_fails_changes_nothing(tmp_path):
     rig, host = rig_and_host(tmp_path)
-    view, reloads = rig.view, rig.reloads
+    view = rig.view
     host.parameters["calibration_file"] = tmp_path / "missing.yaml"
     with pytest.raises(InputError, match=r"missing\.yaml"):
         rig.reload()
-    assert rig.view is view and rig.reloads == reloads
+    assert rig.view is view

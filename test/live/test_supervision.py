@@ -15,6 +15,7 @@ from lcc_validator.io.calibration_file import read_calibration, write_calibratio
 from lcc_validator.live import supervision
 from lcc_validator.live.bag_verdict import bag_verdict
 from lcc_validator.live.odometry import Motion
+from lcc_validator.live.verdict_text import verdict_lines
 from lcc_validator.verdict.refinement import Refinement
 from support.hosts import FakeInputs, rig_and_host
 from support.results import BLANK, result
@@ -28,12 +29,13 @@ class FakeSolver:
 
     def __init__(self):
         self.report = {**result().to_json(), "window": {"frames": 5, "span_s": 1.0}, "waiting_for": ""}
+        self.report["estimate"] = self.report["candidate"]
         self.while_checking = lambda: None
         self.news, self.motions = [], [Motion(None, "the scans")]
         self.refined = lambda calibration: Refinement(result(), "it is right", calibration)
 
     def call(self, method, *arguments):
-        if method == "reset":
+        if method in ("reset", "move_to"):
             self.calibration = arguments[0]
         if method == "motion":
             self.news.append(arguments[0])
@@ -94,16 +96,38 @@ def assert_withdrawn_once(node):
 @pytest.mark.parametrize(
     "change",
     [
-        lambda node: node.configure(nudge_yaw=1.0),
-        lambda node: node.rig.reload(),
+        lambda node: node.configure(sync_mode="latest"),
+        lambda node: node.configure(time_offset=0.5),
         lambda node: node.offer(500.0),
         lambda node: node.offer(1500.0),
     ],
-    ids=["nudge", "reload", "clock goes back", "clock leaps"],
+    ids=["other pairs", "far offset", "clock goes back", "clock leaps"],
 )
 def test_a_verdict_about_something_else_is_withdrawn_without_the_solver(node, change):
     change(node)
     assert_withdrawn_once(node)
+
+
+def test_the_readings_follow_the_sliders_without_the_solver(node):
+    def after(**sliders):
+        node.configure(**sliders)
+        node.monitor.follow_sliders()
+        (report,) = node.verdicts()
+        return report["verdict"], round(report["axes"]["yaw"]["error"], 6)
+
+    assert after(nudge_yaw=1.4) == ("fail", 1.4)
+    lines = [line.label for line in verdict_lines(node.monitor.report(), node.rig.view)]
+    assert "Turn right: nudge_yaw to +0.00 deg" in [line.replace("-0.00", "+0.00") for line in lines]
+    assert after(fine_yaw=-1.0) == ("warn", 0.4)
+    assert after(nudge_yaw=1.0) == ("pass", 0)
+    assert after(time_offset=0.02) == ("inconclusive", 0), "it was solved under another offset"
+    assert node.monitor.check() == "pass"
+
+
+def test_a_verdict_outlasts_a_lap_and_a_reload(node):
+    node.offer(1003.0), node.offer(1000.0), node.rig.reload()
+    node.monitor.follow_sliders()
+    assert node.monitor.report()["verdict"] == "pass" and node.verdicts() == []
 
 
 def test_a_verdict_outlasts_a_change_that_does_not_touch_it(node):
@@ -120,7 +144,7 @@ def test_a_verdict_older_than_the_window_is_withdrawn(node, monkeypatch):
 
 
 def test_a_verdict_is_dropped_if_the_calibration_changed_while_it_was_solved(node):
-    node.solver.while_checking = lambda: node.configure(nudge_yaw=1.0)
+    node.solver.while_checking = lambda: node.configure(sync_mode="latest")
     with pytest.raises(InputError, match="changed meanwhile"):
         node.monitor.check()
     assert node.verdicts() == []

@@ -8,7 +8,7 @@ from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.errors import InputError
 from lcc_validator.io.recording import open_recording
 from lcc_validator.overlay.backend_choice import disagreement
-from lcc_validator.overlay.dots import DEPTH_PALETTE, INTENSITY_PALETTE
+from lcc_validator.overlay.dots import DEPTH_PALETTE, INTENSITY_PALETTE, dot_px
 from lcc_validator.overlay.renderer import Renderer, View
 from lcc_validator.settings import Settings
 from lcc_validator.sim.rig import Rig
@@ -123,3 +123,10 @@ def test_the_gpu_renders_what_numpy_does(gpu, lens, changes):
     rig = Rig(size=(320, 240), lidar="spin16", lens=lens)
     scene, seen = rig.frame(), View(rig.calibration, replace(Settings(), **changes), np.tri(240, 320, 200, bool))
     assert disagreement(Renderer(gpu).render(scene, seen), render(scene, seen)) is None
+
+
+@pytest.mark.parametrize(
+    ("shape", "scaled", "size"), [((375, 1242), True, 3), ((2048, 3072), True, 6), ((2048, 3072), False, 3)]
+)
+def test_dots_grow_with_the_image(shape, scaled, size):
+    assert dot_px(Settings(scale_points=scaled), shape) == size

@@ -2,6 +2,7 @@ import base64
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 from dataclasses import replace
@@ -19,7 +20,7 @@ from lcc_validator.cli.main import main
 from lcc_validator.geometry.pose import perturbed
 from lcc_validator.io.bag_writer import write_bag
 from lcc_validator.io.calibration_file import read_calibration
-from lcc_validator.report.close_ups import close_ups
+from lcc_validator.overlay.close_ups import close_ups
 from lcc_validator.report.evidence import SEED, making
 from lcc_validator.report.index import index_page
 from lcc_validator.report.pictures import before_after
@@ -40,11 +41,24 @@ PROBE = """<iframe width=1200 height=800 src="index.html" onload="
   slider.value = 20;
   slider.dispatchEvent(new Event('input'));
   clips.push(clip());
-  pane.dispatchEvent(new PointerEvent('pointermove', {buttons: 1, clientX: box.left + 0.75 * box.width}));
+  const point = (target, kind, share) =>
+    target.dispatchEvent(new PointerEvent(kind, {bubbles: true, buttons: 1, clientX: box.left + share * box.width}));
+  point(pane, 'pointerdown', 0.5);
+  point(pane, 'pointermove', 0.75);
   clips.push(clip());
+  point(pane.nextElementSibling, 'pointermove', 1.05);
+  const past = slider.value;
+  point(pane, 'click', 1);
+  const keys = page.activeElement === slider && slider.step !== 'any';
+  const labels = [...figure.querySelectorAll('.control span')].map(label => label.textContent);
+  const widths = [...page.images].map(image => image.naturalWidth), text = page.body.innerText;
+  const overflow = () => page.documentElement.scrollWidth - page.documentElement.clientWidth, wide = overflow();
+  this.width = 390;
+  this.offsetWidth;
+  const narrow = {overflow: overflow(), panes: [...page.querySelectorAll('.pane')].map(each => each.offsetWidth),
+    hidden: [...page.querySelectorAll('.scrolls')].map(each => each.scrollWidth - each.clientWidth)};
   document.querySelector('pre').textContent = JSON.stringify({
-    clips, text: page.body.innerText, widths: [...page.images].map(image => image.naturalWidth),
-    overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth});
+    clips, text, widths, overflow: wide, past, keys, labels, narrow});
 "></iframe><pre></pre>"""
 
 
@@ -135,6 +149,16 @@ def test_the_stated_seed_is_the_one_that_is_used(failed):
 
 
 @pytest.mark.slow
+@pytest.mark.slow
+def test_a_page_that_fails_has_a_command_that_runs_and_a_file_that_passes(failed, tmp_path, monkeypatch):
+    page, _ = Page((failed[0] / "index.html").read_bytes()), monkeypatch.chdir(tmp_path)
+    (link,) = (link for link in page.values("href") if link.startswith("data:"))
+    Path("download.yaml").write_bytes(base64.b64decode(link.split(",")[1]))
+    _, *command = shlex.split(re.search("lcc refine .*", page.text)[0])
+    assert main(command) in (0, 3) and Path("refined.yaml").exists()
+    assert main(["check", command[1], "--calibration", "download.yaml", "--axes", "yaw"]) == 0
+
+
 def test_in_a_browser_the_slider_works_and_the_page_prints(failed, tmp_path):
     shutil.copy(failed[0] / "index.html", tmp_path)
     (tmp_path / "probe.html").write_text(PROBE)
@@ -142,6 +166,8 @@ def test_in_a_browser_the_slider_works_and_the_page_prints(failed, tmp_path):
     seen = json.loads(unescape(re.search(r"<pre>(.*)</pre>", shown, re.DOTALL)[1]))
     assert [round(float(re.search(r"([\d.]+)%", clip)[1])) for clip in seen["clips"]] == [50, 20, 75]
     assert len(seen["widths"]) >= 12 and all(seen["widths"]) and seen["overflow"] == 0
+    assert seen["past"] == "100" and seen["keys"] and seen["labels"] == ["as given", "best fit"]
+    assert seen["narrow"]["overflow"] == 0 == max(seen["narrow"]["hidden"]) and min(seen["narrow"]["panes"]) > 300
     assert "The calibration is wrong" in seen["text"] and MARKUP in seen["text"]
     chromium(tmp_path, f"--print-to-pdf={tmp_path}/a.pdf", (tmp_path / "index.html").as_uri())
     assert 2 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "a.pdf").read_bytes())) <= 5

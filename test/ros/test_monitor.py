@@ -129,10 +129,9 @@ def test_what_is_saved_is_what_the_overlay_shows(robot):
         assert words in comments
 
 
-def test_sliders_and_clock_jumps_clear_the_window(robot):
+def test_the_verdict_follows_a_slider_and_a_clock_jump_clears_the_window(robot):
     robot.verdict("pass")
     robot.node.configure(nudge_z=0.2)
-    assert robot.verdict("inconclusive")["window"]["frames"] == 0
     report = robot.verdict("fail")
     assert report["nudge"]["z"] == 0.2 and report["axes"]["z"]["error"] == pytest.approx(0.2, abs=0.03)
 
@@ -143,6 +142,24 @@ def test_sliders_and_clock_jumps_clear_the_window(robot):
         robot.clock += leap_s
         assert robot.verdict("inconclusive")["waiting_for"] == "the first frames"
         robot.verdict("pass")
+
+
+def test_two_ticks_correct_a_paused_bag_and_save_it(robot):
+    node = robot.node
+    node.configure(nudge_yaw=1.5, nudge_y=0.12)
+    robot.verdict("fail", lambda report: report["window"]["frames"] >= 8)
+    robot.stop()
+    node.configure(fine_yaw=0.5)
+    assert robot.verdict("fail", lambda report: report["nudge"]["yaw"] == 2)["axes"]["yaw"]["error"] == pytest.approx(
+        2, abs=0.1
+    )
+
+    assert node.configure(apply_estimate=True)["apply_estimate"] is False
+    node.configure(save_nudged=True)
+    robot.verdict("pass")
+    node.says("Saved /")
+    saved = read_calibration(node.log.partition("Saved ")[2].partition(".yaml")[0] + ".yaml")
+    assert_reads(pose_error(saved.T_camera_lidar, RIG.calibration.T_camera_lidar), np.zeros(6), deg=0.15)
 
 
 def test_modes_and_the_check_service(robot):

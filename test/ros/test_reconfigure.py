@@ -21,6 +21,10 @@ PILED = {"enable_accumulation": True, "accumulation_time_sec": 10.0}
 # The parameter's new value, the settings under which it shows, and what it must do to the picture or a JSON key.
 EFFECTS = {
     "point_size": (6, {}, "picture"),
+    "point_opacity": (0.5, {}, "picture"),
+    "points_shown": ("edges", {}, "picture"),
+    "show_inset": (True, {}, "picture"),
+    **{f"fine_{axis}": (0.1, {}, "dots") for axis in AXES},
     "color_by": ("intensity", {}, "picture"),
     "min_depth": (4.0, {}, "picture"),
     "max_depth": (15.0, {}, "picture"),
@@ -48,6 +52,7 @@ EFFECTS = {
 }
 TESTED_BY_NAME = "sync_mode sync_slop time_offset latest_pair_time_threshold image_mask backend".split()  # noqa: SIM905
 TESTED_BY_NAME += ["render_rate_hz", "projection_cache_ttl_sec", "jpeg_quality"]
+TESTED_BY_NAME += ["scale_points", "correct_motion", "fine_time_offset"]  # In test/overlay and test_odometry.py.
 TESTED_WITH_THE_MONITOR = {name for name, item in PARAMETERS.items() if item.group in ("Monitor", "Verdict")}
 
 
@@ -61,7 +66,7 @@ def shared_node(workspace, calibration_file, tmp_path_factory):
 
 @pytest.fixture
 def node(shared_node):
-    shared_node.configure(reset_to_defaults=True)
+    shared_node.configure(reset_to_defaults=True, zero_nudge=True)
     return shared_node
 
 
@@ -90,7 +95,7 @@ def test_effect(node, scene, name):
         assert not np.array_equal(new_picture, picture)
     elif effect == "dots":
         assert not np.array_equal(new_picture[100:], picture[100:])
-        assert new_info["nudge"][name[6:]] == value and info["nudge"] is None
+        assert new_info["nudge"][name.partition("_")[2]] == value and info["nudge"] is None
     else:
         way, key = effect.split()
         assert new_info[key] > info[key] if way == "more" else new_info[key] < info[key]
@@ -174,9 +179,11 @@ def test_jpeg_quality_and_the_compressed_topic(node, scene):
 def test_reset_to_defaults(node):
     node.configure(**{name: value for name, (value, _, _) in EFFECTS.items() if "distance" not in name})
     config = node.configure(reset_to_defaults=True)
+    assert config["nudge_yaw"] == 0.5 and config["fine_x"] == 0.1, "an unsaved nudge is work"
+    config = node.configure(zero_nudge=True)
     assert {name: config[name] for name in PARAMETERS} == asdict(Settings())
     assert config["reset_to_defaults"] is False
-    assert set(config["groups"]["groups"]) == {item.group for item in PARAMETERS.values()} | {"Reset"}
+    assert set(config["groups"]["groups"]) == {item.group for item in PARAMETERS.values()} - {"Nudge"} | {"Reset"}
 
 
 @pytest.mark.parametrize(

@@ -31,6 +31,7 @@ from lcc_validator.alignment.refits import (
     retimed,
 )
 from lcc_validator.frames.motion import Twist
+from lcc_validator.frames.records import Timing
 from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.pose import pose_error
 from lcc_validator.limits import LONGEST_OFFSET_S
@@ -99,6 +100,14 @@ def clock_tested(objective: Objective, sensors: Sensors, plain: Hypotheses) -> S
 def clock_on_time_s(objective: Objective, fit: Hypotheses) -> float:
     """A driver that deskews a cloud moves all its points to the stamp, whatever times they keep."""
     return objective.frames.offset_to_stamps_s(heading_rad(fit.pose)) if is_deskewed(fit) else 0.0
+
+
+def timing_of(found: Estimate) -> Timing:
+    """Without an offset that was fitted: an overlay is to show what `time_offset` as it is set makes of the points."""
+    fit = found.best
+    share = next((fit.value(share) for share in _DESKEWED_BELOW if share.name in fit.values), None)
+    on_time_s = found.sensors.on_time_s if found.sensors.on_time_tested else clock_on_time_s(found.objective, fit)
+    return Timing(0.0 if is_deskewed(fit) else share, on_time_s, all(found.objective.frames.by_stamps))
 
 
 def is_deskewed(fit: Hypotheses) -> bool:

@@ -9,6 +9,7 @@ from typing import Iterable, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
+from lcc_validator.frames.sweep import GUESSED_SWEEP_SHARE
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.lens import PinholeLens
 from lcc_validator.geometry.pose import perturbed, pose_error
@@ -26,7 +27,7 @@ class Unknown(NamedTuple):
 SPEED_X, SPEED_Y = Unknown("speed_x_m_s", 8.0), Unknown("speed_y_m_s", 8.0)
 TURN_RATE = Unknown("turn_rate_rad_s", 0.15)
 # The sweep: the share of its motion that is left in the cloud. It is 0 where the driver has deskewed it.
-GUESSED_SWEEP = Unknown("guessed_sweep_share", 0.5, prior_mean=0.7)  # Of times guessed from azimuth; 0.5 at 20 Hz.
+GUESSED_SWEEP = Unknown("guessed_sweep_share", 0.5, GUESSED_SWEEP_SHARE)  # Of times guessed from azimuth.
 SWEEP = Unknown("sweep_share", 0.75, prior_mean=1.0)  # It also takes up a shutter that rolls along with the sweep.
 # A rolling shutter: the time from the first row or column to the last. Most take 10 to 30 ms.
 ROW_READOUT, COLUMN_READOUT = Unknown("row_readout_s", 0.015), Unknown("column_readout_s", 0.015)

@@ -65,6 +65,7 @@ def check_batch(args: argparse.Namespace, template: Job) -> int:
         manifests = hashed(full_path(path) for path in args.data if is_manifest(path))
         with noting() as lookups:
             jobs = [job for path in args.data for job in _jobs_of(path, _with_full_paths(template))]
+        jobs = [replace(job, back=(f"../../{PAGE}", "All recordings")) for job in jobs] if files.report else jobs
         # Nothing in the cache is the user's.
         store = (
             Store(files.report / RECORDINGS, jobs, force=args.force)

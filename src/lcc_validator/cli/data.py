@@ -63,7 +63,6 @@ def selection_from(args: argparse.Namespace) -> Selection:
         direction=args.direction,
         camera_frame_is=args.camera_frame_is,
         baseline_in=args.baseline_in,
-        may_be_rectified=args.image_is_rectified != "false",
     )
 
 

@@ -38,7 +38,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    job, files = job_from(args, args.data), ResultFiles.from_args(args, {"json": _DECISION})
+    job = replace(job_from(args, args.data), back=(f"../{PAGE}", "The falsification"))
+    files = ResultFiles.from_args(args, {"json": _DECISION})
     with blaming("--known-bad"):
         declared = declared_error(args.known_bad, job.settings)
     with files.claimed(named_inputs(args), json=_DECISION_JSON) as outputs:
@@ -86,5 +87,9 @@ def _report(outputs: Outputs, folder: Path, content: dict[str, Any], trials: Map
         "declared": content["declared"],
         "calibration": trials["candidate"].bundle.facts["calibration"],
     }
-    page = render("falsification.html", name=Path(content["candidate"]["recording"]).name, facts=facts, **content)
+    statuses = {content["known_bad"]["axes"][name]["status"] for name in content["declared"]}
+    works = "fail" if "pass" in statuses else "pass" if "fail" in statuses else "inconclusive"
+    page = render(
+        "falsification.html", works=works, name=Path(content["candidate"]["recording"]).name, facts=facts, **content
+    )
     return Bundle({PAGE: page, _DECISION: json_bytes(content)}, facts, parts=parts).sealed(folder)

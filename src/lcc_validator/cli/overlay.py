@@ -3,19 +3,27 @@
 from __future__ import annotations
 
 import argparse
+import copy
 import sys
 import time
-from functools import partial
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import Callable, Iterator
 
 import numpy as np
 from tqdm import tqdm
 
+from lcc_validator.alignment.terms.edges import EdgeTerm
+from lcc_validator.api import options_for
 from lcc_validator.cli.data import add_data_arguments, named_inputs, selection_from
 from lcc_validator.cli.flags import add_force, settings_from
 from lcc_validator.cli.overlay_files import Drawn, OverlayFiles
 from lcc_validator.cli.rig_table import described_rig
 from lcc_validator.errors import EXIT_BAD_INPUT, InputError, blaming
+from lcc_validator.frames.records import Frame, Timing
 from lcc_validator.frames.source import StoredPair
 from lcc_validator.io.mask import read_mask
 from lcc_validator.io.outputs import Outputs
@@ -25,7 +33,9 @@ from lcc_validator.io.recording import Recording
 from lcc_validator.io.video import VIDEO_CODECS
 from lcc_validator.overlay.pipeline import OverlayPipeline
 from lcc_validator.overlay.renderer import View
+from lcc_validator.pipeline import follow
 
+_TIMING_FRAMES = 10  # Enough to tell a deskewed cloud from a raw one, in about a second.
 _UNTIMED_RATE_HZ = 2.0
 _RATE_LIMITS_HZ = (0.1, 240.0)
 
@@ -59,8 +69,7 @@ def run(args: argparse.Namespace) -> int:
                 }
                 for name, recording in rig.recordings.items():
                     view = View(calibrations[name].for_images(rectified=recording.rectified), settings, mask)
-                    pairs = tqdm(recording.pairs, unit="pair", leave=False, disable=None)
-                    for drawn in recording.results(partial(_process, pipeline, view, args), pairs):
+                    for drawn in _drawn(recording, pipeline, view, args):
                         files[name].add(drawn)
                     files[name].finish()
             for written in files.values():
@@ -93,9 +102,29 @@ def _check_outputs(args: argparse.Namespace) -> None:
         raise InputError(f"{args.json}: --json needs a path of its own")
 
 
-def _process(pipeline: OverlayPipeline, view: View, args: argparse.Namespace, pair: StoredPair) -> Drawn:
+def _drawn(recording: Recording, pipeline: OverlayPipeline, view: View, args: argparse.Namespace) -> Iterator[Drawn]:
+    pairs = recording.with_twists() if view.settings.correct_motion else iter(recording.pairs)
+    timing = lru_cache(maxsize=1)(partial(_timing, recording, view))
+    shown = tqdm(pairs, total=len(recording), unit="pair", leave=False, disable=None)
+    return recording.results(partial(_process, pipeline, view, args, timing), shown)
+
+
+def _timing(recording: Recording, view: View) -> Timing:
+    """Only the images can show whether the driver has taken the motion out of the clouds already."""
+    few = copy.copy(recording)  # The recording keeps its own count of skipped frames.
+    few.skipped, few.rectified = Counter(), False
+    with suppress(InputError):
+        options = replace(options_for(few, view.settings), max_frames=_TIMING_FRAMES, terms=(EdgeTerm,))
+        return Timing(**follow(few, view.nudged, options, None, wide=True).evidence.get("timing", {}))
+    return Timing()
+
+
+def _process(
+    pipeline: OverlayPipeline, view: View, args: argparse.Namespace, timing: Callable[[], Timing], pair: StoredPair
+) -> Drawn:
+    found = timing() if pair.twist and not pair.twist.standing else Timing()
     started = time.perf_counter()
-    frame = pair.frame()
+    frame = Frame(pair.image.decode(), pair.cloud(pair.twist), pair.stamp, twist=pair.twist, timing=found)
     with blaming(args.data):
         overlay = pipeline.process(frame, view, started=started, draw=args.output is not None)
     info = {**pipeline.finish(overlay, pair.image.stamp), "frame": pair.name}

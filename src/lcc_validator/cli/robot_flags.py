@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Mapping
 
 from lcc_validator.errors import InputError, blaming
-from lcc_validator.frames.readings import ANSWERS
 from lcc_validator.io.calibrations.frame_files.sensor_frames import chain_in
 from lcc_validator.io.calibrations.records import Contents
 from lcc_validator.io.recordings.base import Selection
@@ -27,9 +26,9 @@ def all_in_bag(path: Path, args: argparse.Namespace, frames: Contents | None = N
 def one_in_bag(path: Path, args: argparse.Namespace) -> Mounted:
     """For what is to be written: there are no data to test a guess on."""
     mounted = only_one(all_in_bag(path, args), path)
-    for question in mounted.open_questions:
-        flags = " or ".join(f"--{question.replace('_', '-')} {answer}" for answer in ANSWERS[question])
-        raise InputError(f"{path}: its tf and CameraInfo can be read in two ways; say which with {flags}")
+    if mounted.loaded:
+        with blaming(path):
+            mounted.loaded.refuse_if_ambiguous()
     return mounted
 
 

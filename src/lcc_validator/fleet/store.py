@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, Iterable
 
@@ -86,7 +86,11 @@ def cache_folder() -> Path:
 def _folder_name(job: Job) -> str:
     """Readable, the same from run to run, and different for each part of a recording and each calibration."""
     recipe = job.recipe
-    del recipe["selection"]["use_file_time_offset"]  # It is part of a setting, and no setting changes the name.
+    selection = recipe["selection"]
+    del selection["use_file_time_offset"], selection["may_be_rectified"]  # No setting changes the name.
+    for name, answer in asdict(job.selection.stated).items():
+        if not answer:  # Reports from before there was such a question keep their folders.
+            del selection[name]
     digest = _digest([recipe[key] for key in ("recording", "selection", "robot")])
     words = re.findall(r"[A-Za-z0-9_]+", f"{job.robot[:30]} {full_path(job.recording).stem[:60]}")
     return "-".join([*words, digest[:10]])

@@ -2,23 +2,36 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Iterable, Sequence
 
 import numpy as np
 
+from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Cloud
+from lcc_validator.geometry.pose import transformed
 
 
-def accumulate(newest_first: Iterable[Cloud], max_points: int) -> Cloud:
-    """Merge scans until the point budget is spent. The newest is always whole; older ones are read only if needed."""
+def accumulate(newest_first: Iterable[Cloud], max_points: int, twist: Twist | None = None) -> Cloud:
+    """Merge scans until the point budget is spent. The newest is always whole; older ones are read only if needed.
+
+    With a twist they are carried along to the newest, as if all had been measured during that one sweep.
+    """
     scans: list[Cloud] = []
     room = max_points
     for scan in newest_first:
-        scans.append(thinned(scan, room) if scans else scan)
+        scans.append(_carried(thinned(scan, room), scans[0].stamp, twist) if scans else scan)
         room -= len(scans[-1])
         if room <= 0:
             break
     return merged(scans)
+
+
+def _carried(scan: Cloud, stamp: float, twist: Twist | None) -> Cloud:
+    if twist is None or twist.standing:
+        return scan
+    scan = scan.returns()  # A missing return would no longer be zero.
+    return replace(scan, xyz=transformed(twist.travel(scan.stamp - stamp), scan.xyz.T).T, stamp=stamp)
 
 
 def merged(scans: Sequence[Cloud]) -> Cloud:

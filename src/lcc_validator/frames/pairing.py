@@ -5,11 +5,13 @@ from __future__ import annotations
 import statistics
 from collections import deque
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any, Callable, Generic, TypeVar
 
 import numpy as np
 
 from lcc_validator.frames.accumulation import accumulate
+from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.frames.repeats import CAMERA, LIDAR, Repeat, RepeatCounter
 from lcc_validator.settings import Settings
@@ -68,8 +70,16 @@ class Pair:
     def arrival_gap_s(self) -> float:
         return abs(self.image.arrival - self.clouds[0].arrival)
 
-    def cloud(self) -> Cloud:
-        return accumulate((message.decode() for message in self.clouds), self.max_points)
+    def exposure(self, time_offset_s: float) -> float | None:
+        """`stamp`, under an offset that may have been set since the pair was made."""
+        return None if self.stamp is None else self.image.stamp + time_offset_s
+
+    def cloud(self, twist: Twist | None = None, newest: Cloud | None = None) -> Cloud:
+        """`newest` saves decoding that one again."""
+        earlier = (message.decode() for message in self.clouds[1:])
+        return accumulate(
+            chain([self.clouds[0].decode() if newest is None else newest], earlier), self.max_points, twist
+        )
 
     def frame(self) -> Frame:
         return Frame(self.image.decode(), self.cloud(), self.stamp)

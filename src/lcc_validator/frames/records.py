@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Tuple
 
 import numpy as np
@@ -45,7 +45,7 @@ class Cloud:
     def select(self, which: np.ndarray | slice) -> Cloud:
         """The points picked by a mask, indices or a slice."""
         intensity, ring, time_s = (
-            None if field is None else field[which] for field in (self.intensity, self.ring, self.time_s)
+            None if values is None else values[which] for values in (self.intensity, self.ring, self.time_s)
         )
         return replace(self, xyz=self.xyz[which], intensity=intensity, ring=ring, time_s=time_s)
 
@@ -55,6 +55,17 @@ class Cloud:
         with np.errstate(all="ignore"):
             squared = x * x + y * y + z * z
             return self.select(np.flatnonzero((squared > 0) & (squared < np.inf)))
+
+
+class Timing(NamedTuple):
+    """What a verdict has found of how a rig's clouds are timed, for drawing them. The default is for no verdict."""
+
+    sweep_share: float | None = None
+    """Of the sweep's motion, what is left in the cloud: 0 where the driver has deskewed it."""
+    on_time_s: float = 0.0
+    """See `Sensors.on_time_s`."""
+    by_stamps: bool = False
+    """Whether the stamps say when an image was exposed, even without point times."""
 
 
 class Following(NamedTuple):
@@ -86,6 +97,7 @@ class Frame:
     local_map: Cloud | None = None
     """A sparse cloud together with the scans around it; see `maps.local_map`."""
     following: Following | None = None
+    timing: Timing = field(default_factory=Timing)
 
     @property
     def size(self) -> tuple[int, int]:

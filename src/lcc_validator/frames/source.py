@@ -38,6 +38,8 @@ _STEREO_FRAMES = 16  # From about here on, stereo's error is the rig's bias and 
 
 _PAIRED_ANEW_FROM_PERIODS = 0.75  # A lesser offset is bridged by the motion, as well as by reading all frames again.
 
+_STRETCH_PAIRS = 50  # Testing twists against one another takes the square of their number.
+
 _MAX_CAUSES = 20  # Of damage. Each file may be one, and the list is printed.
 
 
@@ -238,6 +240,13 @@ class PairSource(FrameSource):
 
     def motion_notes(self) -> list[str]:
         return self._motion.notes
+
+    def with_twists(self) -> Iterator[StoredPair]:
+        """Every pair, with its twist where that can be found. They are found a stretch at a time."""
+        for first in range(0, len(self.pairs), _STRETCH_PAIRS):
+            pairs = self.pairs[first : first + _STRETCH_PAIRS]
+            twists = self._motion.twists([pair.cloud_index for pair in pairs if pair.twist is None])
+            yield from (replace(pair, twist=pair.twist or twists[pair.cloud_index]) for pair in pairs)
 
     @cached_property
     def _odometry(self) -> Odometry:

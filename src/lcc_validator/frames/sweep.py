@@ -10,6 +10,7 @@ import numpy as np
 from lcc_validator.frames.records import Cloud
 
 _USUAL_S_PER_RAD = -0.1 / (2 * math.pi)  # Nearly every spinning LiDAR turns clockwise, and most at 10 Hz.
+GUESSED_SWEEP_SHARE = 0.7  # Of that motion, what a cloud without times usually holds: some are deskewed, some at 20 Hz.
 LONGEST_SWEEP_S = 0.3  # The slowest turn at 5 Hz. Points that span more have been merged from several sweeps.
 _AHEAD_RAD = math.radians(10)  # The points this near the heading tell when it was passed.
 _MIN_AHEAD = 10  # Points, for a line through them.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
@@ -29,6 +29,16 @@ class Projection:
     """How many points passed the range gate, in view or not."""
 
 
+class Skew(NamedTuple):
+    """How far the LiDAR moved between two points of one sweep: for each second, or for each radian of azimuth."""
+
+    linear: np.ndarray
+    angular: np.ndarray
+    origin: float
+    """The time or the azimuth of the points that need no moving."""
+    by_time: bool
+
+
 class Projector:
     """Projects clouds through one camera, whose size must be known."""
 
@@ -39,9 +49,17 @@ class Projector:
         self._cos_view = math.cos(_view_angle_rad(camera))
 
     def project(
-        self, xyz: Array, T_camera_lidar: np.ndarray, range_gate_m: tuple[float, float] | None = None
+        self,
+        xyz: Array,
+        T_camera_lidar: np.ndarray,
+        range_gate_m: tuple[float, float] | None = None,
+        skew: Skew | None = None,
+        time_s: Array | None = None,
     ) -> Projection:
-        """Project (N, 3) float32 points of the back end. NaN and zero points never pass the gate."""
+        """Project (N, 3) float32 points of the back end. NaN and zero points never pass the gate.
+
+        A skew is taken out of those near the view. If it goes by time, it needs each point's.
+        """
         xp, step = self.backend.xp, self.backend.block_size
         near_m, far_m = range_gate_m or _ANY_RETURN_M
         gate_m = max(near_m, _ANY_RETURN_M[0]), far_m
@@ -51,7 +69,8 @@ class Projector:
         with np.errstate(all="ignore"):
             *near_view, totals = zip(*(self._preselect(xyz, at, cone) for at in _blocks(len(xyz), step)))
             columns = [_joined(xp, parts) for parts in near_view]
-            blocks = [self._land(pose, *(column[at] for column in columns)) for at in _blocks(len(columns[0]), step)]
+            near = ([column[at] for column in columns] for at in _blocks(len(columns[0]), step))
+            blocks = [self._land(pose, seen, at, *self._deskewed(skew, time_s, at, *xyz)) for seen, at, *xyz in near]
         seen, pixel, depth_m, source = (_joined(xp, parts) for parts in zip(*blocks))
         return Projection(seen, pixel, depth_m, source, sum(totals[1:], totals[0]))
 
@@ -61,6 +80,15 @@ class Projector:
         gated, in_cone = self.backend.fuse(_in_cone)(x, y, z, *cone)
         seen, index, x, y, z = self.backend.cull(in_cone, x, y, z)
         return [seen, index + at.start if at.start else index, x, y, z, xp.count_nonzero(gated)]
+
+    def _deskewed(self, skew: Skew | None, time_s: Array | None, source: Array, *xyz: Array) -> Sequence[Array]:
+        if skew is None:
+            return xyz
+        rates = np.array([*skew.linear, *skew.angular], np.float32)
+        if time_s is not None and skew.by_time:
+            return self.backend.fuse(_moved_by_time)(*xyz, time_s[source], np.float32(skew.origin), *rates)
+        heading = np.array([math.cos(skew.origin), math.sin(skew.origin)], np.float32)
+        return self.backend.fuse(_moved_by_azimuth)(*xyz, *heading, *rates)
 
     def _land(self, pose: np.ndarray, seen: Array, source: Array, *xyz: Array) -> tuple[Array, ...]:
         backend = self.backend
@@ -83,6 +111,23 @@ def _in_cone(xp: Any, x: Array, y: Array, z: Array, *cone: Array) -> tuple[Array
     range_m = xp.sqrt(x * x + y * y + z * z)
     gated = (range_m >= near_m) & (range_m <= far_m)
     return gated, gated & (_along(forward, x, y, z) >= range_m * cos_view)
+
+
+def _moved_by_time(
+    xp: Any, x: Array, y: Array, z: Array, time_s: Array, origin_s: Array, *rates: Array
+) -> Sequence[Array]:
+    return _moved(x, y, z, time_s - origin_s, rates)
+
+
+def _moved_by_azimuth(xp: Any, x: Array, y: Array, z: Array, cos: Array, sin: Array, *rates: Array) -> Sequence[Array]:
+    return _moved(x, y, z, xp.arctan2(y * cos - x * sin, x * cos + y * sin), rates)
+
+
+def _moved(x: Array, y: Array, z: Array, by: Array, rates: Sequence[Array]) -> tuple[Array, ...]:
+    """By the velocity that a point has halfway, where the turn about z, which is most of a rig's, has taken it."""
+    vx, vy, vz, a, b, c = rates
+    dx, dy, half_turn = (z * b - y * c + vx) * by, (x * c - z * a + vy) * by, by * c * 0.5
+    return x + dx - dy * half_turn, y + dy + dx * half_turn, z + (y * a - x * b + vz) * by
 
 
 def _pixel_and_depth(xp: Any, seen: Array, u: Array, v: Array, depth_m: Array, width: Array) -> tuple[Array, Array]:

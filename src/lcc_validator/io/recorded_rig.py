@@ -126,7 +126,7 @@ def _rig_of(
     rig = RecordedRig(pair_names(pairs))
     for name, pair in rig.topics.items():
         with rig.surviving(name):
-            bags = [Bag(index, pair, settings, selection) for index in indices]
+            bags = [Bag(index, pair, settings, selection.under(settings)) for index in indices]
             rig.recordings[name] = Pool(bags) if bags[1:] else bags[0]
     return rig
 

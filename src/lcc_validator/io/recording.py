@@ -44,7 +44,7 @@ _FRAME_FOLDERS = ("image", "right_images", "clouds", "velodyne")
 def open_recording(path: Path | str, settings: Settings | None = None, selection: Selection | None = None) -> Recording:
     """Index a recording and pair its images with its clouds, decoding none of them."""
     path, settings, selection = Path(path).expanduser(), settings or Settings(), selection or Selection()
-    parts = parts_of_bag(path)
+    parts, selection = parts_of_bag(path), selection.under(settings)
     kind = None if parts else _folder_kind(path)
     file = selection.calibration_file or (path / OWN_CALIBRATION if kind is Folder else "")
     if selection.use_file_time_offset and not settings.time_offset:

@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lcc_validator.errors import InputError, blaming
-from lcc_validator.frames.readings import BASELINE, FRAME
 from lcc_validator.io.calibrations.assembly import Sensor
 from lcc_validator.io.calibrations.frame_files import read_frame_file
 from lcc_validator.io.calibrations.frame_files.records import FrameFile
-from lcc_validator.io.calibrations.records import Chain, Contents
+from lcc_validator.io.calibrations.records import Chain, Contents, Loaded
 from lcc_validator.io.document import full_path
 from lcc_validator.io.recordings.bag_paths import bag_parts, files_of
 from lcc_validator.io.recordings.bag_rig import BagRig
@@ -29,8 +28,8 @@ class Mounted(NamedTuple):
 
     contents: Contents
     chain: Chain
-    open_questions: tuple[str, ...] = ()
-    """Those of `frames.readings` for which the extrinsic has only the likelier answer."""
+    loaded: Loaded | None = None
+    """Where the extrinsic is the likeliest of its readings."""
 
 
 def is_bag(path: Path) -> bool:
@@ -83,8 +82,7 @@ def _mounted(rig: BagRig, frames: Contents | None) -> Mounted:
     assert loaded.chain is not None
     route = loaded.chain.links.describe(loaded.chain.camera_frame, loaded.chain.lidar_frame)
     intrinsics = None if frames else rig.intrinsics(rig.camera)
-    questions = [name for name in (FRAME, BASELINE) if len({each.answers.get(name) for each in loaded.readings}) > 1]
-    return Mounted(Contents(loaded.calibration.T_camera_lidar, intrinsics, route), loaded.chain, tuple(questions))
+    return Mounted(Contents(loaded.calibration.T_camera_lidar, intrinsics, route), loaded.chain, loaded)
 
 
 def _from(mounted: Mounted, files: tuple[Path, ...]) -> Mounted:

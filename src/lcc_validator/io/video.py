@@ -9,8 +9,9 @@ import numpy as np
 
 from lcc_validator.errors import InputError
 
-# Codecs that every build of OpenCV with FFmpeg can write.
-VIDEO_CODECS = {".mp4": "mp4v", ".mov": "mp4v", ".mkv": "mp4v", ".avi": "MJPG"}
+# The first that this OpenCV has is used. Browsers play H.264, which distributions' builds have, and VP9, which PyPI's
+# have. Every build with FFmpeg has the last.
+VIDEO_CODECS = {".mp4": ("avc1", "vp09", "mp4v"), ".mov": ("avc1", "mp4v"), ".mkv": ("avc1", "mp4v"), ".avi": ("MJPG",)}
 
 
 class Video:
@@ -27,12 +28,19 @@ class Video:
         picture = cv2.copyMakeBorder(picture, 0, picture.shape[0] % 2, 0, picture.shape[1] % 2, cv2.BORDER_REPLICATE)
         size = picture.shape[1], picture.shape[0]
         if self._writer is None:
-            codec = int.from_bytes(VIDEO_CODECS[self._path.suffix.lower()].encode(), "little")
-            self._writer, self._size = cv2.VideoWriter(str(self._path), codec, self._rate_hz, size), size
+            self._writer, self._size = self._opened(size), size
         if not self._writer.isOpened():
             raise InputError(f"this OpenCV cannot write a {self._path.suffix} video of {size[0]}x{size[1]}")
         self._writer.write(picture if size == self._size else cv2.resize(picture, self._size))
         self._count += 1
+
+    def _opened(self, size: tuple[int, int]) -> cv2.VideoWriter:
+        *better, last = (int.from_bytes(name.encode(), "little") for name in VIDEO_CODECS[self._path.suffix.lower()])
+        for codec in better:
+            writer = cv2.VideoWriter(str(self._path), cv2.CAP_FFMPEG, codec, self._rate_hz, size)
+            if writer.isOpened():
+                return writer
+        return cv2.VideoWriter(str(self._path), last, self._rate_hz, size)
 
     def finish(self) -> None:
         """Close the file and check it, since OpenCV's writer reports no failure, not even a full disk."""

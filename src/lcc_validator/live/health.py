@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from enum import IntEnum
-from typing import Any, Iterator, NamedTuple
+from typing import Any, Iterator, NamedTuple, Sequence
 
 from lcc_validator.frames.pairing import Pair, Pairer, Stream
 from lcc_validator.frames.repeats import Repeat
@@ -59,7 +59,8 @@ class Health:
     Every `now` is a reading of `time.monotonic`.
     """
 
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: Host, own_topics: Sequence[str] = ()) -> None:
+        self._own_topics = tuple(own_topics)
         self._host = host
         self._started = self._paired_at = self._shown_at = time.monotonic()
         self._passing: dict[str, tuple[float, Problem]] = {}
@@ -157,7 +158,12 @@ class Health:
             heard_at = stream.newest.arrival if stream.newest else self._started
             if now - heard_at > _PATIENCE_S:
                 published = [name for name, type_name in self._host.published_topics() if type_name in types]
-                yield _silence(setting, topic, published)
+                inputs_only = [name for name in published if name == topic or not self._is_output(name)]
+                yield _silence(setting, topic, inputs_only)
+
+    def _is_output(self, topic: str) -> bool:
+        """Of this node, under whatever name, or of another camera's."""
+        return topic.startswith(self._own_topics) or "/fused_image" in topic or topic.endswith("/colored_cloud")
 
     def _pairing_problems(self, pairer: Pairer, rates_hz: tuple[float, float], now: float) -> Iterator[Problem]:
         gap_s = self._arrival_gap_s or 0
@@ -183,7 +189,7 @@ def _rate_hz(stream: Stream[Any], now: float) -> float:
 
 def _silence(setting: str, topic: str, published: list[str]) -> Problem:
     """`published` has the topics whose type would suit this sensor."""
-    others = sorted(name for name in published if name != topic and "/fused_image" not in name)
+    others = sorted(name for name in published if name != topic)
     if topic in published:
         advice = "it has a publisher: is the driver stalled or the bag paused?"
     elif others:

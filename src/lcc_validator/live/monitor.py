@@ -24,6 +24,8 @@ from lcc_validator.limits import MOST_FRAMES, SEARCH_RANGE
 from lcc_validator.live.window import Window
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.changes import LOST_SHARE, RECENT_FRAMES, solved_alone
+from lcc_validator.verdict.findings.mirrored import MIRRORED
+from lcc_validator.verdict.findings.scale import CLOUD_SCALE
 from lcc_validator.verdict.refinement import Refinement
 from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import none_judged
@@ -73,6 +75,16 @@ class Monitor:
             return None
         self._solved_at = time_s
         return self._report(self._solved())
+
+    def move_to(self, calibration: Calibration, settings: Settings) -> None:
+        """Go on with the same frames under another extrinsic, time offset or tolerance."""
+        later_s, self.settings = settings.time_offset - self.settings.time_offset, settings
+        if later_s or not np.array_equal(calibration.T_camera_lidar, self.calibration.T_camera_lidar):
+            self.calibration, self.window = calibration, self.window.moved_to(calibration, later_s)
+            if later_s:  # The clock that was fitted went with the old offset.
+                self._sensors, self._tracking, self._checked = None, False, None
+            elif self._checked:
+                self._checked = None, *self._checked[1:]
 
     def check(self) -> dict[str, Any]:
         """A report now, from a full check."""
@@ -177,7 +189,9 @@ class Monitor:
 
 
 def _out_of_range(result: Result) -> bool:
-    return not SEARCH_RANGE.covers(result.turn_deg, 0.0)
+    """Nor do the window's own features show an estimate that was made on flipped or scaled data."""
+    corrected = any(finding.code in (MIRRORED, CLOUD_SCALE) for finding in result.findings)
+    return corrected or not SEARCH_RANGE.covers(result.turn_deg, 0.0)
 
 
 def _wanted(result: Result) -> str:

@@ -54,6 +54,18 @@ class Odometry:
         late = not choice.source and bool(first_usable(sources, self._tf, lidar_frame, lags).source)
         return Motion(choice.trajectory, "; ".join([choice.source or "the scans", *remarks, *choice.refusals]), late)
 
+    def newest(self, news: PoseNews, lidar_frame: str, stamp: float) -> Trajectory | None:
+        """As `around`, but poses that lag will do."""
+        self._take_in(news)
+        sources = [PoseSource(news.topic, self._poses)] * bool(news.topic and len(self._poses)) + [
+            TF
+        ] * news.tf_may_serve
+
+        def reaches(trajectory: Trajectory) -> bool:
+            return bool(trajectory.stamps[0] - MAX_LAG_S <= stamp <= trajectory.stamps[-1] + MAX_LAG_S)
+
+        return first_usable(sources, self._tf, lidar_frame, reaches).trajectory
+
     def _take_in(self, news: PoseNews) -> None:
         """A damaged message is passed over: the poses on either side of it serve."""
         if news.afresh or len(self._tf) + len(self._poses) > 2 * MAX_LINKS:  # Half of them may be static.

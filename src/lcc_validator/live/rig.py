@@ -48,7 +48,6 @@ class Rig:
         self.settings, self._mask = settings, _mask_of(settings)
         self.view: View | None = None
         """None while CameraInfo or tf is awaited."""
-        self.reloads = 0
         self.file_time_offset_s = 0.0
         """The calibration's own, whether or not the setting follows it."""
         self._published, self._host = published, host
@@ -75,7 +74,6 @@ class Rig:
                 raise (NotPublished if isinstance(error, NotPublished) else InputError)(message) from error
             self._published.rest()
             news, self._loaded = self._loaded is None or self._loaded.origin != loaded.origin, loaded
-            self.reloads += 1
             self._note_time_offset(loaded.calibration.time_offset_s)
             self._refresh()
             if news:
@@ -109,7 +107,7 @@ class Rig:
         own_s = self.file_time_offset_s
         return [time_offset_note(own_s, self.settings.time_offset)] if own_s else []
 
-    def save(self) -> str:
+    def save(self, doubts: Sequence[str] = ()) -> str:
         """Write what the overlay shows to a new file, and return its path."""
         with self._lock:
             preview, view, loaded = self._current_preview(), self.view, self._loaded
@@ -119,7 +117,7 @@ class Rig:
             return self._save_preview(preview.view, preview.doubts, loaded)
         nudge = describe_nudge(view.settings)
         stored = self._as_stored(as_judged(view), view.settings, loaded)
-        return str(self.saver.save(stored, loaded, "nudged" if nudge else "unchanged", nudge))
+        return str(self.saver.save(stored, loaded, "nudged" if nudge else "unchanged", nudge, doubts))
 
     def save_refined(self, new: Calibration, doubts: Sequence[str] = ()) -> str:
         """Save another extrinsic and time offset, and preview that extrinsic for a while or until anything changes."""
@@ -194,6 +192,8 @@ class Rig:
 
 def as_judged(view: View) -> Calibration:
     """The view's calibration with the sliders applied, and under the time offset that is in use."""
+    if view.settings.fine_time_offset:  # It is part of the nudge, and so of what is saved.
+        return replace(view.nudged, time_offset_s=view.settings.time_offset)
     return view.nudged.under_time_offset(view.settings.time_offset)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from lcc_validator.frames.motion import Trajectory
+from lcc_validator.frames.motion import Trajectory, Twist
 from lcc_validator.frames.odometry import Odometry as TestedOdometry
 from lcc_validator.frames.pairing import Message
 from lcc_validator.frames.records import Cloud, Frame
@@ -24,12 +24,17 @@ class Solver:
 
     def __init__(self) -> None:
         self._odometry = Odometry()
+        self._twist: Twist | None = None
 
     def reset(self, calibration: Calibration, settings: Settings, mask: np.ndarray | None) -> None:
         self._monitor = Monitor(calibration, settings, mask)
 
-    def configure(self, settings: Settings) -> None:
-        self._monitor.settings = settings
+    def move_to(self, calibration: Calibration, settings: Settings) -> None:
+        self._monitor.move_to(calibration, settings)
+
+    def twist(self) -> Twist | None:
+        """That of the frame that was added last."""
+        return self._twist
 
     def motion(self, news: PoseNews, lidar_frame: str, stamp: float) -> Motion:
         """The recorded poses around a cloud. They are parsed here, where that cannot slow the overlay."""
@@ -48,6 +53,7 @@ class Solver:
         scans = Scans([Message.of(cloud, cloud.stamp) for cloud in clouds])
         twist = TestedOdometry(scans, [trajectory] * len(clouds)).twists([index])[index] if trajectory else None
         frame = scans.completed(Frame(image, clouds[index], stamp, twist=twist), index)
+        self._twist = frame.twist
         return self._monitor.add(frame, time_s), self._monitor.frame_period_s
 
     def check(self) -> dict[str, Any]:

@@ -59,7 +59,9 @@ def draw_colour_bar(picture: np.ndarray, depths_m: tuple[float, float], intensit
 
 
 def _line_px(picture: np.ndarray) -> int:
-    return max(round(math.sqrt(picture.shape[0] * picture.shape[1]) / 42), 17)
+    """At least 20 px once the picture is fitted into the viewer's window, however long or tall it is."""
+    height, width = picture.shape[:2]
+    return max(round(math.sqrt(height * width) / 42), round(width / 64), round(height / 45), 17)
 
 
 @lru_cache(maxsize=128)

@@ -21,12 +21,13 @@ EDGE_PALETTE = np.full((256, 3), (255, 120, 255), np.uint8)  # a light magenta, 
 
 # Intensity dots are ordered over all the depths that a LiDAR measures, whatever the colour scale spans.
 _ORDERED_DEPTHS_M = (0.3, 300.0)
+_PLAIN_SIDE_PX = 1200  # A larger image than this squared is shown reduced, and its dots with it.
 
 
 def depth_dots(backend: Backend, projection: Projection, shape: tuple[int, int], settings: Settings) -> Array:
     """Dots coded by depth. Nearer is a higher code, so the greatest code on a pixel is also the one in front."""
     codes = _nearness(backend, projection, settings.min_depth, settings.max_depth)
-    return backend.dilate(backend.splat(shape, projection.pixel, codes), _dot(settings.point_size))
+    return backend.dilate(backend.splat(shape, projection.pixel, codes), _footprint(settings, shape))
 
 
 def intensity_dots(
@@ -39,7 +40,7 @@ def intensity_dots(
     top = settings.max_intensity or _bright_end(backend, values, projection.seen)
     codes = xp.clip(values * (254 / top) + 1.0, 1.0, 255.0).astype(np.uint16) * projection.seen
     keys = _nearness(backend, projection, *_ORDERED_DEPTHS_M).astype(np.uint16) * 256 + codes
-    plane = backend.dilate(backend.splat(shape, projection.pixel, keys), _dot(settings.point_size))
+    plane = backend.dilate(backend.splat(shape, projection.pixel, keys), _footprint(settings, shape))
     return plane.astype(np.uint8), top
 
 
@@ -61,6 +62,23 @@ def _bright_end(backend: Backend, values: Array, seen: Array) -> Array:
     mean = wide.sum() / count
     spread = xp.sqrt(xp.maximum((wide * wide).sum() / count - mean * mean, 0.0))
     return xp.maximum(mean + 2.0 * spread, 1e-6).astype(np.float32)
+
+
+def dot_px(settings: Settings, shape: tuple[int, ...]) -> int:
+    """The dots' diameter in an image of this shape."""
+    scale = max(math.sqrt(shape[0] * shape[1]) / _PLAIN_SIDE_PX, 1.0) if settings.scale_points else 1.0
+    return round(settings.point_size * scale)
+
+
+def _footprint(settings: Settings, shape: tuple[int, int]) -> np.ndarray:
+    """A dot that has grown with the image is square: it is seen no larger, and a round one takes ten times as long."""
+    size_px = dot_px(settings, shape)
+    return _dot(size_px) if size_px == settings.point_size else _square(size_px | 1)
+
+
+@lru_cache(maxsize=4)
+def _square(side_px: int) -> np.ndarray:
+    return np.ones((side_px, side_px), np.uint8)
 
 
 @lru_cache(maxsize=4)

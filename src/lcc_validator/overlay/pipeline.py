@@ -7,6 +7,7 @@ from collections import deque
 from dataclasses import asdict, dataclass, replace
 from typing import Any, Callable, Sequence, TypeVar
 
+import cv2
 import numpy as np
 
 from lcc_validator.compute.cpu import NumpyBackend
@@ -16,6 +17,8 @@ from lcc_validator.geometry.pose import AXES, UNITS
 from lcc_validator.overlay.annotation import AMBER, Line, draw_colour_bar, draw_panel
 from lcc_validator.overlay.backend_choice import best_time_ms, brief, choose_backend
 from lcc_validator.overlay.cues import Cues
+from lcc_validator.overlay.dots import dot_px
+from lcc_validator.overlay.edge_view import KEY, Inset, draw_edges, fit_of_edges, muted
 from lcc_validator.overlay.renderer import Renderer, Rendering, View
 from lcc_validator.settings import Settings
 
@@ -47,6 +50,7 @@ class OverlayPipeline:
         self._race_due = wanted_backend == "auto" and backend.name != "numpy"
         self._scored: tuple[View, Cues] | None = None
         self._since_scored = 0
+        self._inset = Inset()
         self._finishes: deque[float] = deque()
         self._last_time_ms: float | None = None
 
@@ -66,7 +70,8 @@ class OverlayPipeline:
             self._guarded(lambda: self._race(frame, view))
         earlier = self._scores_to_repeat(view)
         score = settings.enable_metrics and earlier is None
-        rendering = self._guarded(lambda: self._renderer.render(frame, view, score=score, draw=draw))
+        shows_all = settings.points_shown == "all"
+        rendering = self._guarded(lambda: self._renderer.render(frame, view, score=score, draw=draw and shows_all))
         cues = rendering.cues
         if score:
             self._scored, self._since_scored = (view, cues), 0
@@ -74,16 +79,19 @@ class OverlayPipeline:
             overlap, correlation = earlier.edge_overlap_score, earlier.normalized_mutual_info
             cues = replace(cues, edge_overlap_score=overlap, normalized_mutual_info=correlation)
         self._since_scored += 1
-        if rendering.picture is not None:
-            self._annotate(rendering.picture, replace(rendering, cues=cues), settings, started, footer)
+        picture = self._composed(rendering.picture, frame, view) if draw else None
+        if picture is not None:
+            self._annotate(picture, replace(rendering, cues=cues), frame, settings, started)
+            draw_panel(picture, footer, bottom=True)
         info = {
             **asdict(cues),
             "backend": self.backend_name,
             "scored": score,
             "projection_reused": rendering.projection_reused,
+            "motion_corrected": settings.correct_motion and frame.twist is not None,
             "nudge": view.nudge_by_axis,
         }
-        return Overlay(rendering.picture, info, started)
+        return Overlay(picture, info, started)
 
     def finish(self, overlay: Overlay, timestamp: float) -> dict[str, Any]:
         """Stop the frame's clock and return its whole JSON object."""
@@ -99,6 +107,20 @@ class OverlayPipeline:
         """The points that the camera sees, hidden ones left out, and their BGR colours."""
         xyz, pixel = self._guarded(lambda: self._renderer.visible_points(frame, view))
         return xyz, frame.image[np.divmod(pixel, frame.size[0])]
+
+    def _composed(self, dotted: np.ndarray | None, frame: Frame, view: View) -> np.ndarray:
+        """The picture with all its dots or, where there is none, with the LiDAR's edges; and with the inset."""
+        settings, size_px = view.settings, dot_px(view.settings, frame.image.shape)
+        fit = fit_of_edges(frame, view) if dotted is None or settings.show_inset else None
+        bare = muted(frame.image) if dotted is None else frame.image
+        picture = bare.copy() if dotted is None else dotted
+        if fit and dotted is None:
+            draw_edges(picture, fit.pixels, fit.colours, size_px)
+        if settings.point_opacity < 1:
+            picture = cv2.addWeighted(picture, settings.point_opacity, bare, 1 - settings.point_opacity, 0)
+        if fit and settings.show_inset:
+            self._inset.draw(picture, frame.image, fit, size_px)
+        return picture
 
     def _guarded(self, work: Callable[[], T]) -> T:
         """Do the work, on NumPy from now on if the GPU fails at it."""
@@ -133,7 +155,7 @@ class OverlayPipeline:
         return (len(finishes) - 1) / (finishes[-1] - finishes[0]) if len(finishes) > 1 else 0.0
 
     def _annotate(
-        self, picture: np.ndarray, rendering: Rendering, settings: Settings, started: float, footer: Sequence[Line]
+        self, picture: np.ndarray, rendering: Rendering, frame: Frame, settings: Settings, started: float
     ) -> None:
         lines = []
         if settings.show_statistics:
@@ -141,13 +163,17 @@ class OverlayPipeline:
             time_ms = self._last_time_ms or 1e3 * (time.perf_counter() - started)
             lines += _cue_lines(rendering.cues, settings)
             lines.append(Line(f"{self._rate_hz():.1f} FPS", f"{time_ms:.1f} ms, {self.backend_name}"))
+            if frame.twist is None or not settings.correct_motion:
+                lines.append(Line("Motion", "unknown, left in" if settings.correct_motion else "left in", AMBER))
         if any(settings.nudge):
-            lines.append(Line(f"NUDGED {describe_nudge(settings)}", colour=AMBER))
-        if settings.color_by == "intensity" and rendering.intensity_top is None:
+            moves = f"NUDGED {describe_nudge(settings)}".split(", ")
+            lines += [Line(", ".join(moves[at : at + 2]), colour=AMBER) for at in range(0, len(moves), 2)]
+        if settings.points_shown == "edges":
+            lines += KEY * settings.show_depth_colorbar
+        elif settings.color_by == "intensity" and rendering.intensity_top is None:
             lines.append(Line("The cloud has no intensity; showing depth", colour=AMBER))
         draw_panel(picture, lines)
-        draw_panel(picture, footer, bottom=True)
-        if settings.show_depth_colorbar:
+        if settings.show_depth_colorbar and settings.points_shown == "all":
             draw_colour_bar(picture, (settings.min_depth, settings.max_depth), rendering.intensity_top)
 
 

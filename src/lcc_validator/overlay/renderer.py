@@ -5,17 +5,18 @@ from __future__ import annotations
 import time
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
 from lcc_validator.compute.backend import Array, Backend
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
-from lcc_validator.frames.records import Cloud, Frame
+from lcc_validator.frames.exposure import at_exposure
+from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, perturbed
-from lcc_validator.geometry.projection import Projection, Projector
+from lcc_validator.geometry.projection import Projection, Projector, Skew
 from lcc_validator.geometry.visibility import hidden
 from lcc_validator.overlay import cues, dots
 from lcc_validator.overlay.image_maps import ImageMaps
@@ -62,6 +63,24 @@ class _Points:
     intensity: Array | None
 
 
+class _Scan(NamedTuple):
+    """The arrays of a cloud that the settings need, and where the cloud was at the exposure."""
+
+    arrays: dict[str, np.ndarray]
+    T_camera_lidar: np.ndarray
+    skew: Skew | None
+
+    @staticmethod
+    def of(frame: Frame, view: View) -> _Scan:
+        settings, pose, skew = view.settings, view.nudged.T_camera_lidar, None
+        if settings.correct_motion:
+            pose, skew = at_exposure(frame, pose, offset_given=bool(settings.time_offset))
+        cloud = thinned(frame.cloud, settings.max_points) if settings.enable_downsampling else frame.cloud
+        wanted = {"xyz": True, "intensity": settings.color_by == "intensity", "time_s": skew and skew.by_time}
+        arrays = {name: getattr(cloud, name) for name in wanted if wanted[name] and getattr(cloud, name) is not None}
+        return _Scan(arrays, pose, skew)
+
+
 class Renderer:
     """Keeps between frames what belongs on the back end: the palettes and the last projection."""
 
@@ -79,10 +98,13 @@ class Renderer:
         backend, settings = self.backend, view.settings
         points = self._cached_points(frame, view)
         reused = points is not None
-        image, *fields = backend.upload(frame.image, *([] if reused else _fields(frame.cloud, settings)))
+        scan = None if reused else _Scan.of(frame, view)
+        image, *fields = backend.upload(frame.image, *(scan.arrays.values() if scan else ()))
         show_edges = draw and settings.show_edge_overlay
         maps = ImageMaps(backend, image, settings, self._likely_strips) if score or show_edges else None
-        points = self._points = points or self._project(frame, view, *fields)
+        if scan:
+            points = self._points = self._project(frame, view, scan, fields)
+        assert points is not None
 
         picture, intensity_top = self._draw(image, points, settings) if draw else (None, None)
         sums = {"depth": cues.depth_sums(backend, points.projection), "top": [intensity_top]}
@@ -103,26 +125,27 @@ class Renderer:
     def visible_points(self, frame: Frame, view: View) -> tuple[np.ndarray, np.ndarray]:
         """The points that the camera sees, and the flat index of each one's pixel."""
         view = replace(view, settings=replace(view.settings, remove_hidden_points=True, color_by="depth"))
-        (xyz,) = _fields(frame.cloud, view.settings)
-        projection = self._project(frame, view, *self.backend.upload(xyz)).projection
+        scan = _Scan.of(frame, view)
+        projection = self._project(frame, view, scan, self.backend.upload(*scan.arrays.values())).projection
         seen, source, pixel = self.backend.download(projection.seen, projection.source, projection.pixel)
-        return xyz[source[seen]], pixel[seen]
+        return scan.arrays["xyz"][source[seen]], pixel[seen]
 
     def _cached_points(self, frame: Frame, view: View) -> _Points | None:
         points, life_s = self._points, view.settings.projection_cache_ttl_sec
         fresh = points is not None and time.monotonic() - points.made_at < life_s and points.key == _key(frame, view)
         return points if fresh else None
 
-    def _project(self, frame: Frame, view: View, xyz: Array, intensity: Array | None = None) -> _Points:
+    def _project(self, frame: Frame, view: View, scan: _Scan, uploaded: Sequence[Array]) -> _Points:
+        arrays = dict(zip(scan.arrays, uploaded))
         settings, projector = view.settings, self._projector_for(frame, view)
         gate_m = (settings.min_distance, settings.max_distance) if settings.filter_by_distance else None
-        projection = projector.project(xyz, view.nudged.T_camera_lidar, gate_m)
+        projection = projector.project(arrays["xyz"], scan.T_camera_lidar, gate_m, scan.skew, arrays.get("time_s"))
         seen = projection.seen
         if settings.remove_hidden_points:
             seen = seen & ~hidden(self.backend, projector.camera, projection)
         if view.mask is not None:
             seen = seen & self._usable(view.mask, frame)[projection.pixel]
-        intensity = None if intensity is None else intensity[projection.source]
+        intensity = arrays["intensity"][projection.source] if "intensity" in arrays else None
         return _Points(_key(frame, view), time.monotonic(), replace(projection, seen=seen), intensity)
 
     def _projector_for(self, frame: Frame, view: View) -> Projector:
@@ -155,14 +178,7 @@ class Renderer:
         return figures, next(fetched, None)
 
 
-def _fields(cloud: Cloud, settings: Settings) -> list[np.ndarray]:
-    """The arrays of a cloud that these settings need."""
-    if settings.enable_downsampling:
-        cloud = thinned(cloud, settings.max_points)
-    shown = cloud.intensity if settings.color_by == "intensity" else None
-    return [cloud.xyz] if shown is None else [cloud.xyz, shown]
-
-
 def _key(frame: Frame, view: View) -> tuple[Any, ...]:
     """Clouds and views compare by identity."""
-    return frame.cloud, frame.size, view
+    moving = view.settings.correct_motion and frame.twist is not None and not frame.twist.standing
+    return frame.cloud, frame.size, view, moving and (frame.twist, frame.stamp, frame.timing)

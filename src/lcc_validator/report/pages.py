@@ -18,6 +18,7 @@ from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.io.calibration_file import calibration_text
 from lcc_validator.io.recording import Recording
 from lcc_validator.report import pictures, plots
+from lcc_validator.report.next_steps import NextSteps
 from lcc_validator.report.result_file import RESULT, Record, figure, gist, within
 from lcc_validator.verdict.result import Result
 
@@ -35,11 +36,13 @@ def check_files(
     result: Result,
     record: Record,
     facts: Mapping[str, Any],
+    steps: NextSteps,
+    back: tuple[str, str] | None = None,
     prefix: str = "",
 ) -> dict[str, bytes]:
     """The page on one check, the calibration that it judged, and the one that its findings correct that to.
 
-    A camera of a rig has a `prefix` to the names of its files, and its page leads back to the rig's.
+    A camera of a rig has a `prefix` to the names of its files. `back` is that of `Job`.
     """
     given, mended = result.calibration, result.corrected
     files = {CANDIDATE: calibration_text(stored)}
@@ -57,7 +60,9 @@ def check_files(
         recording=recording,
         name=Path(record["recording"]).name,
         findings=result.findings,
-        rig_page=PAGE if prefix else "",
+        in_rig=bool(prefix),
+        back=back,
+        **steps._asdict(),
         corrected=(prefix + CORRECTED, files.get(CORRECTED, "")),
         corrections=corrections,
         curves=plots.curves(result),

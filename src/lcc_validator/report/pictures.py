@@ -18,8 +18,9 @@ from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.io.recording import Recording
 from lcc_validator.overlay.annotation import WHITE, Line, draw_panel
+from lcc_validator.overlay.close_ups import ASPECT, Box, CloseUps, close_ups
+from lcc_validator.overlay.edge_view import muted
 from lcc_validator.overlay.renderer import Renderer, View
-from lcc_validator.report.close_ups import ASPECT, Box, CloseUps, close_ups
 from lcc_validator.settings import Settings
 
 _WHOLE_PX = 1200
@@ -82,14 +83,14 @@ def _comparison(frame: Frame, places: CloseUps, calibrations: Sequence[Calibrati
     dot_px = _DOT_PX + (2 * size[1] > size[0]) + (len(frame.cloud) < _SPARSE_POINTS)
     dots = _dots(places.edges, calibrations[-1], dot_px)
     whole = _pane(frame, calibrations, (0, 0, *frame.size), size, dots)
-    outlines, edge_dots = Frame(_muted(frame.image), Cloud(places.edges)), replace(dots, point_size=_EDGE_DOT_PX)
+    outlines, edge_dots = Frame(muted(frame.image), Cloud(places.edges)), replace(dots, point_size=_EDGE_DOT_PX)
     near = [_pane(outlines, calibrations, box, _CLOSE_UP_SIZE, edge_dots) for box in places.boxes]
     return Comparison(frame.name, whole, near, places.shift_px)
 
 
 def _dots(edges: np.ndarray, calibration: Calibration, size_px: int) -> Settings:
     """With colours that span the scene's depths, be it a room or a road."""
-    pose, dots = calibration.T_camera_lidar, Settings(point_size=size_px, max_distance=300.0)
+    pose, dots = calibration.T_camera_lidar, Settings(point_size=size_px, scale_points=False, max_distance=300.0)
     if not len(edges):
         return dots
     near, far = np.percentile(np.linalg.norm(edges @ pose[:3, :3].T + pose[:3, 3], axis=1), [2, 98]).tolist()
@@ -127,9 +128,3 @@ def _column(shown: Comparison, at: int, label: str) -> np.ndarray:
 def _cropped(camera: Camera, box: Box) -> Camera:
     left, top, width, height = box
     return replace(camera, cx=camera.cx - left, cy=camera.cy - top, size=(width, height))
-
-
-def _muted(image: np.ndarray) -> np.ndarray:
-    """Grey with its shadows lifted, on which every dot's colour stands out."""
-    curve = (215 * np.linspace(0, 1, 256) ** 0.7).astype(np.uint8)
-    return cv2.cvtColor(cv2.LUT(cv2.cvtColor(image, cv2.COLOR_BGR2GRAY), curve), cv2.COLOR_GRAY2BGR)

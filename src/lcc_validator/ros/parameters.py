@@ -9,7 +9,7 @@ import rospy
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.io.calibrations.loader import time_offset_of
 from lcc_validator.io.settings_file import settings_in
-from lcc_validator.settings import NO_NUDGE, PARAMETERS, RESET, STARTUP_PARAMETERS, Parameter, Settings
+from lcc_validator.settings import NO_NUDGE, PARAMETERS, STARTUP_PARAMETERS, TICKS, Parameter, Settings
 
 FILE_TIME_OFFSET = "calibration_time_offset"
 """The node leaves the calibration's own offset here, so that a restart can tell it from one that the user set."""
@@ -27,7 +27,9 @@ def parameters_at_launch() -> tuple[dict[str, str], Settings]:
         with blaming("settings_file"):
             in_file = settings_in(_substituted(on_server.pop(_SETTINGS_TEXT)))
     given = {**in_file, **on_server}
-    for name in sorted(given.keys() - {*PARAMETERS, *STARTUP_PARAMETERS, RESET.name, FILE_TIME_OFFSET}):
+    for name in sorted(
+        given.keys() - {*PARAMETERS, *STARTUP_PARAMETERS, *(tick.name for tick in TICKS), FILE_TIME_OFFSET}
+    ):
         rospy.logwarn("%s is no parameter of this node and is ignored", name)
 
     names = {name: _read(item, given.get(name, "")) or item.default for name, item in STARTUP_PARAMETERS.items()}

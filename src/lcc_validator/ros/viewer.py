@@ -20,7 +20,7 @@ from lcc_validator.io.outputs import UNMARKED, Outputs
 from lcc_validator.io.pictures import IMAGE_SUFFIXES, picture_bytes
 from lcc_validator.settings import STARTUP_PARAMETERS
 
-_WINDOW_PX = 1280
+_WINDOW_PX = (1280, 900)
 _ESCAPE = 27
 _LOOK_UP_S = 0.2
 # By this overlay the panel's rate and time have settled.
@@ -78,8 +78,9 @@ def _show(pictures: Iterator[np.ndarray | None]) -> None:
         if picture is not None:
             if not window:
                 window = _topic()
-                cv2.namedWindow(window, cv2.WINDOW_NORMAL | cv2.WINDOW_KEEPRATIO)
-                cv2.resizeWindow(window, _WINDOW_PX, _WINDOW_PX * picture.shape[0] // picture.shape[1])
+                cv2.namedWindow(window, cv2.WINDOW_NORMAL | cv2.WINDOW_KEEPRATIO | cv2.WINDOW_GUI_NORMAL)
+                size = np.array(picture.shape[1::-1])
+                cv2.resizeWindow(window, *(size * min(_WINDOW_PX / size)).astype(int).tolist())
             cv2.imshow(window, picture)
         if window and (cv2.waitKey(1) == _ESCAPE or cv2.getWindowProperty(window, cv2.WND_PROP_VISIBLE) == 0):
             return

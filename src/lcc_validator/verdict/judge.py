@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from lcc_validator.alignment.blocks import Blocks, divide
-from lcc_validator.alignment.clock_selection import USUAL_RANGE_M
+from lcc_validator.alignment.clock_selection import USUAL_RANGE_M, timing_of
 from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.model import CLOCK, COLUMN_READOUT, GUESSED_SWEEP, ROW_READOUT, SWEEP
 from lcc_validator.frames.sweep import heading_rad
@@ -49,6 +49,7 @@ def judge(found: Estimate | None, calibration: Calibration, settings: Settings, 
 
     statistics = Statistics(found.objective, found.best)
     evidence = {**_counts(found, statistics.blocks), "fitted": _pinned(found, statistics)}
+    evidence["timing"] = timing_of(found)._asdict()
     covariance = statistics.covariance(found.rivals, clock_std_s(found, statistics, exact_clock))
     cap = CAP_FLOORS * floors(settings)
     failing = 2 * tolerance_of(np.sqrt(np.diag(covariance)), floors(settings))

@@ -87,7 +87,7 @@ class Finding:
     """Where it names a second cause: the error along the axes that this would explain in the mount's place."""
 
     def to_json(self) -> dict[str, Any]:
-        plain = {"code": self.code, "message": self.message, **self.details}
+        plain = {"code": self.code, "message": self.message, "verdict": self.verdict, **self.details}
         if self.calibration is None:
             return plain
         camera, extrinsic = self.calibration.camera, self.calibration.T_camera_lidar.tolist()

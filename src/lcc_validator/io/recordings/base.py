@@ -21,6 +21,7 @@ from lcc_validator.io.calibrations.intrinsics import Intrinsics
 from lcc_validator.io.calibrations.loader import load_intrinsics
 from lcc_validator.io.calibrations.records import Chain, Loaded, Stated, time_offset_note
 from lcc_validator.io.calibrations.rectification import raw_or_rectified
+from lcc_validator.settings import Settings
 
 T = TypeVar("T")
 
@@ -57,6 +58,10 @@ class Selection:
     @property
     def stated(self) -> Stated:
         return Stated(self.direction, self.camera_info_topic, self.camera_frame_is, self.baseline_in)
+
+    def under(self, settings: Settings) -> Selection:
+        """Images that the settings say are raw are read in no other way."""
+        return replace(self, may_be_rectified=False) if settings.image_is_rectified == "false" else self
 
     def __post_init__(self) -> None:
         for question, answers in ANSWERS.items():
