@@ -7,6 +7,7 @@ import pytest
 from lcc_validator.cli.main import main
 from lcc_validator.io.cloud_files import read_cloud
 from support.bags import CLOUD, IMAGE, picture, points, rig, sensors, write_bag, write_set
+from support.browser import seen_by
 from support.messages import DRIVERS, LIVOX_PACKAGES, Messages
 
 CUES = ("timestamp", "total_points", "valid_projections", "edge_overlap_score", "normalized_mutual_info", "mean_depth")
@@ -95,6 +96,13 @@ def test_a_video_plays_at_the_sensors_rate(data, tmp_path, name):
     video = cv2.VideoCapture(str(tmp_path / name))
     assert video.get(cv2.CAP_PROP_FPS) == pytest.approx(10)
     assert [video.read()[0] for _ in range(4)] == [True, True, True, False]
+
+
+def test_an_mp4_plays_in_a_browser(data, tmp_path):
+    assert overlay(data, "--output", tmp_path / "a.mp4") == 0
+    probe = """<video src="a.mp4" onerror="this.nextSibling.textContent = 0"
+        onloadeddata="this.nextSibling.textContent = this.videoWidth"></video><pre></pre>"""
+    assert seen_by(probe, tmp_path) == 96
 
 
 def test_a_mask_hides_points(data, tmp_path):

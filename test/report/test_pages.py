@@ -1,12 +1,9 @@
 import base64
 import json
-import os
 import re
 import shlex
 import shutil
-import subprocess
 from dataclasses import replace
-from html import unescape
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -28,7 +25,7 @@ from lcc_validator.report.plots import trends
 from lcc_validator.report.states import camera_states
 from lcc_validator.sim.rig import Rig
 from lcc_validator.verdict.result import Finding
-from support.needs import lacking
+from support.browser import chromium, seen_by
 from support.results import BLANK, MARKUP, record, result, validate, write_blank
 from support.verdicts import RIG, at, drive, drive_features, off_by
 
@@ -61,6 +58,28 @@ PROBE = """<iframe width=1200 height=800 src="index.html" onload="
     clips, text, widths, overflow: wide, past, keys, labels, narrow});
 "></iframe><pre></pre>"""
 
+# Colours on the screen, and then with the rules for paper in the place of those for the screen.
+COLOURS = """<iframe src="index.html" onload="
+  const page = contentDocument, style = name => contentWindow.getComputedStyle(page.querySelector(name));
+  const colours = () => ({
+    paper: style('body').backgroundColor, ink: style('body').color, label: style('.button').color});
+  const screen = colours();
+  for (const rule of page.styleSheets[0].cssRules)
+    if (rule.media) rule.media.mediaText = rule.media.mediaText === 'print' ? 'all' : 'not all';
+  document.querySelector('pre').textContent = JSON.stringify({screen, print: colours()});
+"></iframe><pre></pre>"""
+# How far the page, or any verdict or cause on it, reaches beyond the window; and the size of each verdict.
+FITS = """<iframe src="index.html" onload="
+  const page = contentDocument, root = page.documentElement;
+  document.querySelector('pre').textContent = JSON.stringify([390, 1280].map(width => {
+    this.width = width;
+    this.offsetWidth;
+    const boxes = name => [...page.querySelectorAll(name)].map(each => each.getBoundingClientRect());
+    const right = Math.max(root.scrollWidth, ...boxes('.badge, .cause').map(box => box.right));
+    return {beyond: right - root.clientWidth, badges: boxes('.badge').map(box => [box.width, box.height])};
+  }));
+"></iframe><pre></pre>"""
+
 
 class Page(HTMLParser):
     def __init__(self, content):
@@ -76,17 +95,6 @@ class Page(HTMLParser):
 
     def values(self, attribute):
         return [attributes[attribute] for _, attributes in self.tags if attribute in attributes]
-
-
-def chromium(folder, *arguments):
-    browser = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    # Ubuntu's chromium-browser only starts a snap, which sees no temporary folder but its own.
-    if browser is None or browser.startswith("/snap/") or b"snap install" in Path(browser).read_bytes()[:4096]:
-        lacking("there is no Chromium or Chrome that can open a temporary file")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    flags += " disable-sync" + " no-sandbox" * (os.geteuid() == 0)
-    command = [browser, *(f"--{flag}" for flag in flags.split()), f"--user-data-dir={folder}/profile"]
-    return subprocess.run([*command, *arguments], capture_output=True, text=True, check=True, timeout=120).stdout
 
 
 @pytest.fixture(scope="module")
@@ -161,9 +169,7 @@ def test_a_page_that_fails_has_a_command_that_runs_and_a_file_that_passes(failed
 
 def test_in_a_browser_the_slider_works_and_the_page_prints(failed, tmp_path):
     shutil.copy(failed[0] / "index.html", tmp_path)
-    (tmp_path / "probe.html").write_text(PROBE)
-    shown = chromium(tmp_path, "--allow-file-access-from-files", "--dump-dom", (tmp_path / "probe.html").as_uri())
-    seen = json.loads(unescape(re.search(r"<pre>(.*)</pre>", shown, re.DOTALL)[1]))
+    seen = seen_by(PROBE, tmp_path)
     assert [round(float(re.search(r"([\d.]+)%", clip)[1])) for clip in seen["clips"]] == [50, 20, 75]
     assert len(seen["widths"]) >= 12 and all(seen["widths"]) and seen["overflow"] == 0
     assert seen["past"] == "100" and seen["keys"] and seen["labels"] == ["as given", "best fit"]
@@ -171,6 +177,23 @@ def test_in_a_browser_the_slider_works_and_the_page_prints(failed, tmp_path):
     assert "The calibration is wrong" in seen["text"] and MARKUP in seen["text"]
     chromium(tmp_path, f"--print-to-pdf={tmp_path}/a.pdf", (tmp_path / "index.html").as_uri())
     assert 2 <= len(re.findall(rb"/Type /Page\b", (tmp_path / "a.pdf").read_bytes())) <= 5
+
+
+def test_a_page_follows_dark_mode_and_still_prints_black_on_white(failed, tmp_path):
+    shutil.copy(failed[0] / "index.html", tmp_path)
+    seen = seen_by(COLOURS, tmp_path, "--blink-settings=preferredColorScheme=0")
+    paper, ink = ([int(part) for part in re.findall(r"\d+", seen["screen"][name])] for name in ("paper", "ink"))
+    assert max(paper) < 50 and min(ink) > 200
+    assert (seen["print"]["paper"], seen["print"]["label"]) == ("rgb(255, 255, 255)", "rgb(0, 0, 0)")
+
+
+def test_a_long_name_pushes_no_verdict_or_cause_off_a_phone_or_a_desktop(tmp_path):
+    name = "warehouse_north_" * 10
+    records = [record(f"/{name}{day}.bag", name, f"2024-03-0{day}T00:00:00Z", yaw=day / 5) for day in (1, 2, 3)]
+    (tmp_path / "index.html").write_bytes(index_page(records, camera_states(records), {**making(), "manifests": []}))
+    for seen in seen_by(FITS, tmp_path):
+        assert seen["beyond"] <= 1 and len(seen["badges"]) >= 4
+        assert all(width > 35 and height < 30 for width, height in seen["badges"])
 
 
 def test_a_correction_is_shown_and_saved_and_goes_when_its_finding_does(tmp_path, monkeypatch):
