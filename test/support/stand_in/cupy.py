@@ -19,7 +19,7 @@ import numpy as np
 
 traffic = Counter()
 
-_FUNCTIONS = """abs absolute arange arccos arctan2 argmax argmin argsort ascontiguousarray broadcast_to ceil clip
+_FUNCTIONS = """abs absolute arange arccos arctan arctan2 argmax argmin argsort ascontiguousarray broadcast_to ceil clip
 concatenate cos count_nonzero cumsum empty empty_like exp floor full hypot isfinite isnan log matmul maximum mean
 minimum ones ones_like rint sign sin sqrt square stack sum take tanh where zeros zeros_like""".split()  # noqa: SIM905
 _METHODS = "all any argmax astype copy max mean min ravel reshape sum take transpose view".split()  # noqa: SIM905
