@@ -53,10 +53,15 @@ def sweep_of(cloud: Cloud, heading_rad: float) -> tuple[Sweep, np.ndarray]:
 def _passing(azimuth: np.ndarray, time_s: np.ndarray) -> tuple[float, float]:
     """When azimuth zero was passed and how quickly, or the middle of the scan where time does not follow azimuth."""
     ahead = np.flatnonzero(np.abs(azimuth) < _AHEAD_RAD)
-    if len(ahead) > _MIN_AHEAD and azimuth[ahead].std() > 0:
-        slope, passing_s = np.polyfit(azimuth[ahead].astype(float), time_s[ahead].astype(float), 1)
-        if np.std(time_s[ahead] - slope * azimuth[ahead]) < _MAX_SCATTER_SHARE * time_s.std():
-            return float(passing_s), float(slope)
+    if len(ahead) > _MIN_AHEAD:  # The overlay asks on every frame, for which np.polyfit is too slow.
+        both = np.array([azimuth[ahead], time_s[ahead]], float)
+        middle = both.sum(axis=1) / len(ahead)
+        angle, delay_s = both - middle[:, None]
+        if angle.any():
+            slope = (angle @ delay_s) / (angle @ angle)
+            scatter_s = np.linalg.norm(delay_s - slope * angle) / math.sqrt(len(ahead))
+            if scatter_s < _MAX_SCATTER_SHARE * time_s.std():
+                return float(middle[1] - slope * middle[0]), float(slope)
     return float(np.median(time_s)), 0.0
 
 
