@@ -45,13 +45,16 @@ class Reading:
 
     def in_words(self, unlike: Reading | None = None) -> str:
         """Its answers, or only those in which it differs from another reading."""
-        differing = (each for each in self.answers.items() if unlike is None or each not in unlike.answers.items())
-        return "; ".join(_PHRASES.get(each, f"the camera is described by {each[1]}") for each in differing)
+        return "; ".join(
+            _PHRASES.get(each, f"the camera is described by {each[1]}") for each in self._differing(unlike)
+        )
 
     def flags(self, unlike: Reading | None = None) -> str:
         """How a user states the same answers."""
-        differing = (each for each in self.answers.items() if unlike is None or each not in unlike.answers.items())
-        return " ".join(_flag(*each) for each in differing)
+        return " ".join(_flag(*each) for each in self._differing(unlike))
+
+    def _differing(self, unlike: Reading | None) -> list[tuple[str, str]]:
+        return [each for each in self.answers.items() if unlike is None or each not in unlike.answers.items()]
 
 
 def _flag(question: str, answer: str) -> str:

@@ -38,10 +38,8 @@ class Odometry:
     def around(self, news: PoseNews, lidar_frame: str, stamp: float) -> Motion:
         """Take in the news, and give the LiDAR's poses if they show its motion at this stamp."""
         self._take_in(news)
-        sources, remarks = [TF] if news.tf_may_serve else [], [news.remark] if news.remark else []
-        if news.topic and len(self._poses):
-            sources.insert(0, PoseSource(news.topic, self._poses))
-        elif news.topic and not remarks:
+        sources, remarks = self._sources(news), [news.remark] if news.remark else []
+        if news.topic and not len(self._poses) and not remarks:
             remarks.append(f"no message on {news.topic}")
 
         def covers(trajectory: Trajectory) -> bool:
@@ -57,14 +55,15 @@ class Odometry:
     def newest(self, news: PoseNews, lidar_frame: str, stamp: float) -> Trajectory | None:
         """As `around`, but poses that lag will do."""
         self._take_in(news)
-        sources = [PoseSource(news.topic, self._poses)] * bool(news.topic and len(self._poses)) + [
-            TF
-        ] * news.tf_may_serve
 
         def reaches(trajectory: Trajectory) -> bool:
             return bool(trajectory.stamps[0] - MAX_LAG_S <= stamp <= trajectory.stamps[-1] + MAX_LAG_S)
 
-        return first_usable(sources, self._tf, lidar_frame, reaches).trajectory
+        return first_usable(self._sources(news), self._tf, lidar_frame, reaches).trajectory
+
+    def _sources(self, news: PoseNews) -> list[PoseSource]:
+        odometry = [PoseSource(news.topic, self._poses)] if news.topic and len(self._poses) else []
+        return [*odometry, TF] if news.tf_may_serve else odometry
 
     def _take_in(self, news: PoseNews) -> None:
         """A damaged message is passed over: the poses on either side of it serve."""

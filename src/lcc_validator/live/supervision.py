@@ -244,14 +244,17 @@ class LiveMonitor:
             moved = before is not None and not np.array_equal(view.nudged.T_camera_lidar, before.nudged.T_camera_lidar)
             self._outdated |= offset_before_s != self._solver_offset_s or (moved and not self._sent.get("estimate"))
 
+    def _at_rest_s(self) -> float:
+        """Since the last frame or move of a slider."""
+        return min(self.idle_s(), time.monotonic() - self._tuned_at)
+
     def _expired(self, view: View) -> bool:
         """Somebody who moves the sliders over a paused bag keeps its verdict alive."""
-        return min(self.idle_s(), time.monotonic() - self._tuned_at) > view.settings.window_sec
+        return self._at_rest_s() > view.settings.window_sec
 
     def _paused_and_outdated(self) -> bool:
         """Whether the window is worth solving again although no frame comes."""
-        at_rest = min(self.idle_s(), time.monotonic() - self._tuned_at) > _AT_REST_S
-        return self._outdated and at_rest and self._rig.settings.monitor_mode == "continuous"
+        return self._outdated and self._at_rest_s() > _AT_REST_S and self._rig.settings.monitor_mode == "continuous"
 
     def _say_why_waiting(self, what: str) -> None:
         with self._telling:
