@@ -22,10 +22,8 @@ from lcc_validator.io import ros1_wire
 from lcc_validator.io.cloud_message import decode_cloud
 from lcc_validator.io.image_message import decode_image
 from lcc_validator.io.messages import payload
+from lcc_validator.ros.large_messages import SensorSubscriber
 from lcc_validator.settings import Settings
-
-# rospy reads this much at a time. At its default of 64 KiB, large messages back up in the socket.
-_READ_BYTES = 1 << 22
 
 
 class PairFilter(message_filters.SimpleFilter):
@@ -43,14 +41,10 @@ class PairFilter(message_filters.SimpleFilter):
 
     def subscribe(self) -> None:
         """Start listening."""
-        inputs = (
-            (self.image_topic, ros1_wire.IMAGE_TYPES, decode_image, self.pairer.add_image),
-            (self.cloud_topic, ros1_wire.CLOUD_TYPES, decode_cloud, self.pairer.add_cloud),
-        )
-        for topic, types, decode, add in inputs:
-            # AnyMsg hands over the bytes as they came: any of the types will do, and nothing is copied again.
-            source = message_filters.Subscriber(topic, rospy.AnyMsg, buff_size=_READ_BYTES, tcp_nodelay=True)
-            source.registerCallback(self._receive, topic, types, decode, add, Versions(same_values))
+        images = self.image_topic, ros1_wire.IMAGE_TYPES, decode_image, self.pairer.add_image, Versions(same_values)
+        clouds = self.cloud_topic, ros1_wire.CLOUD_TYPES, decode_cloud, self.pairer.add_cloud, Versions(same_values)
+        SensorSubscriber(self.image_topic, partial(self._receive, *images))
+        SensorSubscriber(self.cloud_topic, partial(self._receive, *clouds), bytes_after_data=1)  # `is_dense`
         threading.Thread(target=self._keep_deadlines, name="pairing", daemon=True).start()
 
     def configure(self, settings: Settings) -> None:
@@ -59,17 +53,18 @@ class PairFilter(message_filters.SimpleFilter):
 
     def _receive(
         self,
-        raw: rospy.AnyMsg,
         topic: str,
         types: tuple[str, ...],
         decode: Callable[[Any], Any],
         add: Callable[[Message[Any]], list[Pair]],
         versions: Versions[np.ndarray],
+        type_name: str,
+        serialised: memoryview,
     ) -> None:
-        arrival, type_name = time.monotonic(), raw._connection_header["type"]
+        arrival = time.monotonic()
         try:
             with blaming(topic):
-                record = ros1_wire.parse(type_name, raw._buff)
+                record = ros1_wire.parse(type_name, serialised)
                 if type_name not in types:
                     raise InputError(f"its type is {type_name}, not {' or '.join(types)}")
         except InputError as error:
@@ -78,7 +73,7 @@ class PairFilter(message_filters.SimpleFilter):
         decode_once = lru_cache(maxsize=1)(partial(_decoded, topic, decode, record))
         header, version = record.header, versions.of(payload(record))
         with self.lock:
-            self._signal(add(Message(header.stamp, arrival, decode_once, len(raw._buff), header, version)))
+            self._signal(add(Message(header.stamp, arrival, decode_once, len(serialised), header, version)))
             if self.pairer.deadline is not None:
                 self.lock.notify()
 
