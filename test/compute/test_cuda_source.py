@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from lcc_validator.compute.cpu import NumpyBackend
-from lcc_validator.compute.gpu import KERNEL_SOURCE
+from lcc_validator.compute.kernels import KERNEL_SOURCE
 from lcc_validator.frames.motion import Twist
 from lcc_validator.overlay.renderer import Renderer
 from support.scenes import camera, frame, view
@@ -38,6 +38,8 @@ def test_the_kernels_compile(architecture):
 class Recorder(NumpyBackend):
     """Notes each fused formula with its arguments and results."""
 
+    culls = False
+
     def __init__(self):
         super().__init__()
         self.calls = {}
@@ -51,6 +53,7 @@ class Recorder(NumpyBackend):
         return call
 
 
+FROM_CUPYS_HEADERS = "__device__ int _floor_divide(int x, int y) { return x / y; }\n"
 LENSES = {
     "plumb_bob": 0,
     "rational_polynomial": 12,
@@ -67,14 +70,17 @@ def test_cupy_fuses_each_formula_into_one_kernel_with_numpys_types(model, count,
     import cupy
     from cupy._core import _fusion_thread_local, fusion
 
-    backend, seen = Recorder(), view(camera(model, [0.001] * count, skew=0.5))
-    still, twist = frame([[0, 0, 5], [0, 1, 5]]), Twist(np.ones(3), np.ones(3))
-    for time_s in (None, np.float32([0, 0.1])):
-        Renderer(backend).render(replace(still, cloud=replace(still.cloud, time_s=time_s), twist=twist), seen)
+    backend, lens = Recorder(), camera(model, [0.001] * count, skew=0.5)
+    still, twist = frame([[0, 0, 5], [0, 1, 5]], [1, 2]), Twist(np.ones(3), np.ones(3))
+    Renderer(backend).render(replace(still, twist=twist), view(lens))
+    if model == "plumb_bob":  # The other formulas do not depend on the lens.
+        Renderer(backend).render(still, view(lens, color_by="intensity", remove_hidden_points=True))
+        timed = replace(still.cloud, time_s=np.float32([0, 0.1]))
+        Renderer(backend).render(replace(still, cloud=timed, twist=twist), view(lens))
     nowhere = cupy.cuda.MemoryPointer(cupy.cuda.UnownedMemory(256, 4096, None, device_id=0), 0)
     monkeypatch.setattr(_fusion_thread_local.thread_local, "is_old_fusing", True, raising=False)
 
-    assert len(backend.calls) >= 8
+    assert len(backend.calls) == (8 if model == "plumb_bob" else 2)
     for formula, (arguments, results) in backend.calls.items():
         history = fusion._FusionHistory()
         monkeypatch.setattr(_fusion_thread_local.thread_local, "history", history, raising=False)
@@ -84,4 +90,4 @@ def test_cupy_fuses_each_formula_into_one_kernel_with_numpys_types(model, count,
         assert [parameter.dtype for parameter in kernel.out_params] == [result.dtype for result in results]
         parameters = ", ".join(f"{item.ctype}& {item.name}" for item in kernel.in_params + kernel.out_params)
         source = f"{kernel.preamble}\n__global__ void formula({parameters}) {{ {kernel.operation} }}"
-        assert b"formula" in compiled(source)
+        assert b"formula" in compiled(FROM_CUPYS_HEADERS + source)

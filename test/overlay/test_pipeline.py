@@ -1,4 +1,6 @@
 import sys
+import threading
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -6,10 +8,12 @@ import pytest
 
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.compute.gpu import CupyBackend
+from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Cloud, Frame
-from lcc_validator.overlay.backend_choice import best_time_ms, choose_backend
+from lcc_validator.overlay.backend_choice import choose_backend
 from lcc_validator.overlay.pipeline import OverlayPipeline
 from lcc_validator.overlay.renderer import Renderer
+from lcc_validator.overlay.renderer_choice import best_time_ms
 from support.scenes import camera, frame, off_axis, view
 
 NOISE = np.random.default_rng(0).integers(0, 256, (960, 1280, 3), np.uint8)
@@ -43,15 +47,42 @@ def test_a_sound_gpu_is_chosen(gpu):
 
 
 def test_a_gpu_that_gets_it_wrong_is_not_used(stand_in, monkeypatch):
-    monkeypatch.setattr(CupyBackend, "edges", lambda self, grey, low, high: grey * 0)
+    monkeypatch.setattr(CupyBackend, "near", lambda self, edges, radius_px, wanted, pixel: wanted)
     backend, reason = choose_backend("cupy")
     assert backend.name == "numpy" and "edge_overlap_score" in reason
+    said = []
+    assert OverlayPipeline("cupy", said.append).process(frame([[0, 0, 5]]), view()).info["backend"] == "numpy"
+    assert said[-1] == reason
+
+
+def test_numpy_serves_while_the_gpu_compiles(stand_in, monkeypatch):
+    compiled, said, fuse = threading.Event(), [], CupyBackend.fuse
+    monkeypatch.setattr(CupyBackend, "fuse", lambda *arguments: compiled.wait(60) and fuse(*arguments))
+    pipeline = OverlayPipeline("cupy", said.append, wait=False)
+
+    def served():
+        info = pipeline.process(frame([[0, 0, 5]]), view()).info
+        assert info["valid_projections"] == 1
+        return info["backend"]
+
+    assert [served(), served()] == ["numpy"] * 2
+    assert len(said) == 1 and "compiling for a stand-in" in said[0] and "NumPy meanwhile" in said[0]
+    compiled.set()
+    assert any(time.sleep(0.05) or served() == "cupy" for _ in range(1000))
+    assert said[1:] == ["using CuPy on a stand-in"]
+
+
+def test_a_bad_first_frame_does_not_cost_the_gpu(gpu):
+    pipeline = OverlayPipeline("cupy", print)
+    with pytest.raises(InputError):
+        pipeline.process(frame([], image=NOISE[:100]), view())
+    assert pipeline.process(frame([[0, 0, 5]]), view()).info["backend"] == "cupy"
 
 
 @pytest.mark.parametrize(("gpu_ms", "chosen"), [(1.0, "cupy"), (3.0, "numpy")])
 def test_auto_keeps_the_back_end_that_is_quicker_on_the_first_frame(stand_in, monkeypatch, gpu_ms, chosen):
     times_ms = {"numpy": 2.0, "cupy": gpu_ms}
-    timer = "lcc_validator.overlay.pipeline.best_time_ms"
+    timer = "lcc_validator.overlay.renderer_choice.best_time_ms"
     monkeypatch.setattr(timer, lambda renderer, *_: times_ms.pop(renderer.backend.name))
     pipeline = OverlayPipeline("auto", print)
     assert [pipeline.process(frame([[0, 0, 5]]), view()).info["backend"] for _ in range(2)] == [chosen] * 2
@@ -72,10 +103,11 @@ def test_without_cupy_the_reason_is_given(monkeypatch):
 def test_a_gpu_error_in_mid_run_loses_no_frame_and_is_said_once(stand_in, monkeypatch):
     said = []
     pipeline = OverlayPipeline("cupy", said.append)
+    pipeline.process(frame([[0, 0, 5]]), view())
     monkeypatch.setenv("STAND_IN_FAULT_FILE", __file__)
     infos = [pipeline.process(frame([[0, 0, 5]]), view()).info for _ in range(3)]
     assert [(info["backend"], info["valid_projections"]) for info in infos] == [("numpy", 1)] * 3
-    assert len(said) == 2 and "launch failure" in said[1]
+    assert len(said) == 3 and "launch failure" in said[2]
 
 
 def test_scores_are_repeated_between_intervals_but_not_across_a_change():

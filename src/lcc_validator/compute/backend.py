@@ -1,7 +1,7 @@
 """What array code may ask of the machine that runs it.
 
 Array code is written once, against `Backend.xp`. To run on a GPU without waiting for it, that code never makes an
-array whose size depends on data (`cull` stands in) and never reads a value before its one `download`.
+array whose size depends on data (see `culls`) and never reads a value before its one `download`.
 """
 
 from __future__ import annotations
@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from functools import lru_cache
-from typing import Any, Callable, TypeVar
+from typing import Any, Callable, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -20,6 +20,38 @@ Array = Any
 """A NumPy or a CuPy array, whichever the back end in use makes."""
 
 
+class Moments(NamedTuple):
+    """Sums over two series of values, a and b, and the extremes of a. kernels.cu fills them in this order."""
+
+    n: Array
+    a: Array
+    b: Array
+    aa: Array
+    bb: Array
+    ab: Array
+    least_a: Array
+    greatest_a: Array
+
+
+NO_MOMENTS = np.array(Moments(0, 0, 0, 0, 0, 0, math.inf, 0))
+
+
+class EdgeFinder(ABC):
+    """Canny's edges as OpenCV finds them, of one image after another. Each image's planes replace the last one's."""
+
+    @abstractmethod
+    def begin(self, image: Array, low: int, high: int) -> None:
+        """Do what can be done with a BGR image before it is known where its edges are needed."""
+
+    @abstractmethod
+    def cover(self, pixel: Array | None, reach_px: int) -> None:
+        """See to it that the search takes in all within reach of these flat pixel indices, or the whole image."""
+
+    @abstractmethod
+    def planes(self) -> tuple[Array, Array]:
+        """The luma, and a plane with 255 on the edges. What was not covered holds anything."""
+
+
 class Backend(ABC):
     """An array module and the operations that NumPy and CuPy do differently."""
 
@@ -27,6 +59,8 @@ class Backend(ABC):
     xp: Any
     block_size: int
     """How many elements to work on at once: what fits the cache on a CPU, nearly everything on a GPU."""
+    culls: bool
+    """Whether dropping unwanted elements saves time. A GPU carries them along under a mask."""
 
     @abstractmethod
     def upload(self, *arrays: np.ndarray) -> list[Array]:
@@ -48,36 +82,47 @@ class Backend(ABC):
         """
 
     @abstractmethod
-    def cull(self, wanted: Array, *arrays: Array) -> list[Array]:
-        """The mask, the indices and the arrays, less unwanted elements if dropping is cheap. Keep applying the mask."""
-
-    @abstractmethod
     def start(self, work: Callable[[], T]) -> Callable[[], T]:
-        """Let work run beside the caller's; call what is returned for its result."""
+        """Let work run beside the caller's; call what is returned for its result. Works run in their order."""
 
     @abstractmethod
-    def grey(self, image: Array) -> Array:
-        """The luma of a BGR image."""
+    def count(self, wanted: Array) -> Array:
+        """How many elements of a mask are true."""
 
     @abstractmethod
-    def edges(self, grey: Array, low: int, high: int) -> Array:
-        """Canny's edges as OpenCV finds them: 255 on an edge, else 0."""
+    def moments(self, wanted: Array, a: Array, b: Array) -> Array:
+        """The `Moments` of the wanted elements as one float64 array. `a` is float32, and its extremes count from 0."""
 
     @abstractmethod
-    def dilate(self, plane: Array, footprint: np.ndarray) -> Array:
-        """The greatest value under a convex footprint of 0 and 1 with odd sides, for a uint8 or uint16 plane."""
-
-    def near(self, edges: Array, radius_px: float) -> Array:
-        """Non-zero where an edge is nearer than the radius. One dilation answers what a distance transform would."""
-        return self.dilate(edges, disc(radius_px))
+    def edge_finder(self) -> EdgeFinder:
+        """One for each series of images."""
 
     @abstractmethod
-    def splat(self, shape: tuple[int, int], pixel: Array, keys: Array) -> Array:
-        """A plane with the greatest uint8 or uint16 key that falls on each flat pixel index, and 0 elsewhere."""
+    def near(self, edges: Array, radius_px: float, wanted: Array, pixel: Array) -> Array:
+        """For each flat pixel index, whether it is wanted and has an edge within its `disc`."""
+
+    @abstractmethod
+    def closed_splat(self, shape: tuple[int, int], pixel: Array, keys: Array, side_px: int) -> Array:
+        """The greatest uint8 key on each flat pixel index, morphologically closed with a square of an odd side."""
+
+    @abstractmethod
+    def dots(self, image: Array, pixel: Array, keys: Array, footprint: np.ndarray, palette: Array) -> Array:
+        """As `paint`, with a dot around each flat pixel index. The footprint is convex and has odd sides.
+
+        Keys are uint8 or uint16. The greatest is in front, and its low byte is its code.
+        """
 
     @abstractmethod
     def paint(self, image: Array, codes: Array, palette: Array) -> Array:
         """A copy of a BGR image in which every pixel with a non-zero uint8 code has that row of a (256, 3) palette."""
+
+
+def rows_of(pixel: np.ndarray, shape: tuple[int, ...], margin_px: int) -> range:
+    """The rows of an image within a margin of these flat pixel indices."""
+    if not len(pixel):
+        return range(0)
+    first, last = int(pixel.min()) // shape[1], int(pixel.max()) // shape[1]
+    return range(max(first - margin_px, 0), min(last + margin_px + 1, shape[0]))
 
 
 @lru_cache(maxsize=4)

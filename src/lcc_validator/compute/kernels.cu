@@ -1,50 +1,124 @@
-// The image operations of the CuPy back end. One thread handles one element; every kernel takes the count first.
+// What the CuPy back end cannot write as an element-wise formula. Every kernel takes the number of threads first.
 
 typedef unsigned char u8;
 typedef unsigned short u16;
+typedef unsigned long long u64;
+typedef long long i64;
 
 #define ELEMENT(i, count)                                 \
     const int i = blockIdx.x * blockDim.x + threadIdx.x; \
     if (i >= count) return
 
-extern "C" __global__ void grey(int count, const u8* bgr, u8* luma) {
+// A strided array of three axes, copied byte by byte, because a GPU cannot read a float at an odd address.
+extern "C" __global__ void unpack(int count, int bytes, int rows, int columns, int plane_step, int row_step,
+                                  int column_step, const u8* strided, u8* packed) {
     ELEMENT(i, count);
-    const u8* pixel = bgr + 3LL * i;
-    luma[i] = (pixel[0] * 3735 + pixel[1] * 19235 + pixel[2] * 9798 + (1 << 14)) >> 15;
+    const i64 line = i / columns;
+    const u8* element = strided + line / rows * plane_step + line % rows * row_step + (i64)(i % columns) * column_step;
+    for (int byte = 0; byte < bytes; ++byte) packed[(i64)i * bytes + byte] = element[byte];
 }
 
-extern "C" __global__ void splat(int count, const int* pixel, const int* keys, int* plane) {
-    ELEMENT(i, count);
-    if (keys[i] > 0) atomicMax(plane + pixel[i], keys[i]);
+// Sums. Each thread takes every so many elements, and adds its share to the totals.
+
+extern "C" __global__ void count_true(int threads, int count, const bool* wanted, int* total) {
+    ELEMENT(first, threads);
+    int share = 0;
+    for (int i = first; i < count; i += threads) share += wanted[i];
+    if (share) atomicAdd(total, share);
 }
 
-extern "C" __global__ void paint(int count, const u8* image, const u8* codes, const u8* palette, u8* painted) {
-    ELEMENT(i, count);
-    const u8* colour = codes[i] ? palette + 3 * codes[i] : image + 3LL * i;
-    for (int channel = 0; channel < 3; ++channel) painted[3LL * i + channel] = colour[channel];
-}
-
-// `reach` holds, for each row of the footprint, how far it extends to the left and to the right.
 template <typename T>
-__device__ void dilate(int i, int count, int width, const T* plane, int rows, const int* reach, T* grown) {
+__device__ void moments(int threads, int count, const bool* wanted, const float* as, const T* bs, double* totals) {
+    ELEMENT(first, threads);
+    double sums[6] = {}, least = 1e300, greatest = 0;
+    for (int i = first; i < count; i += threads) {
+        if (!wanted[i]) continue;
+        const double a = as[i], b = bs[i], terms[6] = {1, a, b, a * a, b * b, a * b};
+        for (int k = 0; k < 6; ++k) sums[k] += terms[k];
+        least = min(least, a);
+        greatest = max(greatest, a);
+    }
+    if (!sums[0]) return;
+    for (int k = 0; k < 6; ++k) atomicAdd(totals + k, sums[k]);
+    // Numbers that are not negative have the order of their bits.
+    atomicMin((u64*)totals + 6, (u64)__double_as_longlong(least));
+    atomicMax((u64*)totals + 7, (u64)__double_as_longlong(greatest));
+}
+
+extern "C" __global__ void moments_uint8(int threads, int count, const bool* wanted, const float* as, const u8* bs,
+                                         double* totals) {
+    moments(threads, count, wanted, as, bs, totals);
+}
+
+extern "C" __global__ void moments_float32(int threads, int count, const bool* wanted, const float* as,
+                                           const float* bs, double* totals) {
+    moments(threads, count, wanted, as, bs, totals);
+}
+
+// From points to pixels.
+
+extern "C" __global__ void splat_uint8(int count, const i64* pixel, const u8* keys, int* plane) {
+    ELEMENT(i, count);
+    if (keys[i]) atomicMax(plane + pixel[i], (int)keys[i]);
+}
+
+extern "C" __global__ void splat_uint16(int count, const i64* pixel, const u16* keys, int* plane) {
+    ELEMENT(i, count);
+    if (keys[i]) atomicMax(plane + pixel[i], (int)keys[i]);
+}
+
+// The greatest value under a footprint. `reach` holds, for each of its rows, how far it extends to the left and right.
+template <typename T>
+__device__ int greatest_around(int i, int height, int width, const T* plane, int rows, const int* reach) {
     const int x = i % width, top = i / width - rows / 2;
     int greatest = 0;
-    for (int row = max(0, -top); row < min(rows, count / width - top); ++row) {
+    for (int row = max(0, -top); row < min(rows, height - top); ++row) {
         const T* line = plane + (top + row) * width;
         const int last = min(width - 1, x + reach[2 * row + 1]);
         for (int at = max(0, x - reach[2 * row]); at <= last; ++at) greatest = max(greatest, (int)line[at]);
     }
-    grown[i] = greatest;
+    return greatest;
 }
 
-extern "C" __global__ void dilate_uint8(int count, int width, const u8* plane, int rows, const int* reach, u8* grown) {
+extern "C" __global__ void near(int count, const bool* wanted, const i64* pixel, int height, int width,
+                                const u8* edges, int rows, const int* reach, bool* found) {
     ELEMENT(i, count);
-    dilate(i, count, width, plane, rows, reach, grown);
+    found[i] = wanted[i] && greatest_around(pixel[i], height, width, edges, rows, reach);
 }
 
-extern "C" __global__ void dilate_uint16(int count, int width, const u16* plane, int rows, const int* reach, u16* grown) {
+// One after the other, these two are a closing.
+extern "C" __global__ void dilate_inverted(int count, int width, const int* plane, int rows, const int* reach,
+                                           u8* result) {
     ELEMENT(i, count);
-    dilate(i, count, width, plane, rows, reach, grown);
+    result[i] = 255 - greatest_around(i, count / width, width, plane, rows, reach);
+}
+
+extern "C" __global__ void dilate_inverted_uint8(int count, int width, const u8* plane, int rows, const int* reach,
+                                                 u8* result) {
+    ELEMENT(i, count);
+    result[i] = 255 - greatest_around(i, count / width, width, plane, rows, reach);
+}
+
+__device__ void paint_pixel(i64 i, const u8* image, u8 code, const u8* palette, u8* painted) {
+    const u8* colour = code ? palette + 3 * code : image + 3 * i;
+    for (int channel = 0; channel < 3; ++channel) painted[3 * i + channel] = colour[channel];
+}
+
+extern "C" __global__ void paint(int count, const u8* image, const u8* codes, const u8* palette, u8* painted) {
+    ELEMENT(i, count);
+    paint_pixel(i, image, codes[i], palette, painted);
+}
+
+extern "C" __global__ void paint_dots(int count, int width, const u8* image, const int* keys, int rows,
+                                      const int* reach, const u8* palette, u8* painted) {
+    ELEMENT(i, count);
+    paint_pixel(i, image, greatest_around(i, count / width, width, keys, rows, reach), palette, painted);
+}
+
+extern "C" __global__ void grey(int count, const u8* bgr, u8* luma) {
+    ELEMENT(i, count);
+    const u8* pixel = bgr + 3LL * i;
+    luma[i] = (pixel[0] * 3735 + pixel[1] * 19235 + pixel[2] * 9798 + (1 << 14)) >> 15;
 }
 
 // Canny in five passes. Hysteresis is a union-find over the ridge pixels, so the number of passes does not depend
@@ -70,13 +144,15 @@ __device__ int magnitude(const u16* gradient, int count, int width, int x, int y
 }
 
 // Each ridge pixel above the low level starts as a set of its own; other pixels get -1.
-extern "C" __global__ void canny_ridges(int count, int width, const u16* gradient, int low, int* parent) {
+extern "C" __global__ void canny_ridges(int count, int width, const u16* gradient, int low, int* parent,
+                                        u8* strong) {
     ELEMENT(i, count);
     const int x = i % width, y = i / width, here = gradient[i] / 4, direction = gradient[i] % 4;
     const int dx = direction == 1 ? 0 : direction == 3 ? -1 : 1, dy = direction != 0;
     const int before = magnitude(gradient, count, width, x - dx, y - dy);
     const int after = magnitude(gradient, count, width, x + dx, y + dy);
     parent[i] = here > low && here > before && (direction < 2 ? here >= after : here > after) ? i : -1;
+    strong[i] = 0;
 }
 
 __device__ int root(const volatile int* parent, int i) {

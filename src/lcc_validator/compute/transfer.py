@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ctypes
-from typing import Any, Sequence
+from typing import Any, Callable, Sequence
 
 import numpy as np
 
@@ -12,13 +12,14 @@ from lcc_validator.compute.backend import Array
 _ALIGNMENT = 256
 # A view is sent with the bytes between its elements unless they outnumber its own by this much.
 _MAX_PADDING = 64
+_MOST_AXES = 3  # Of a view that the kernel `unpack` reads.
 
 
 class Transfers:
     """Uploads do not wait for the GPU; a download does."""
 
-    def __init__(self, cupy: Any, cupyx: Any) -> None:
-        self._cupy, self._cupyx = cupy, cupyx
+    def __init__(self, cupy: Any, cupyx: Any, launch: Callable[..., None]) -> None:
+        self._cupy, self._cupyx, self._launch = cupy, cupyx, launch
         self._in_flight: list[np.ndarray] = []
 
     def upload(self, arrays: Sequence[np.ndarray]) -> list[Array]:
@@ -50,15 +51,16 @@ class Transfers:
         if not like.size:
             return self._cupy.empty(like.shape, like.dtype)
         if like.flags.c_contiguous and offset % like.itemsize == 0:
-            raw = raw[: like.nbytes]
-        else:  # Byte by byte, because a GPU cannot read a float at an odd address.
-            as_strided = self._cupy.lib.stride_tricks.as_strided
-            raw = as_strided(raw, (*like.shape, like.itemsize), (*like.strides, 1)).copy().reshape(-1)
-        return raw.view(like.dtype).reshape(like.shape)
+            return raw[: like.nbytes].view(like.dtype).reshape(like.shape)
+        unpacked, missing = self._cupy.empty(like.shape, like.dtype), _MOST_AXES - like.ndim
+        lengths, strides = (1,) * missing + like.shape, (0,) * missing + like.strides
+        self._launch("unpack", like.size, like.itemsize, *lengths[1:], *strides, raw, unpacked)
+        return unpacked
 
 
 def _sendable(array: np.ndarray) -> np.ndarray:
-    if array.dtype.isnative and min(array.strides, default=1) > 0 and _extent(array) <= _MAX_PADDING * array.nbytes:
+    forward = array.ndim <= _MOST_AXES and min(array.strides, default=1) > 0
+    if array.dtype.isnative and forward and _extent(array) <= _MAX_PADDING * array.nbytes:
         return array
     return array.astype(array.dtype.newbyteorder("="), order="C")
 

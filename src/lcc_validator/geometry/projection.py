@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Callable, NamedTuple, Sequence
 
 import numpy as np
 
@@ -25,7 +25,7 @@ class Projection:
     """Row times width plus column, of the nearest pixel."""
     depth_m: Array
     source: Array
-    """Each entry's index in the cloud."""
+    """Each entry's index in the cloud; a slice of all of it where the back end does not cull."""
     total: Array
     """How many points passed the range gate, in view or not."""
 
@@ -40,6 +40,23 @@ class Skew(NamedTuple):
     by_time: bool
 
 
+class _Move(NamedTuple):
+    """A formula `(xp, x, y, z, *times, *numbers)` that takes a skew out of points, and its arguments."""
+
+    formula: Callable[..., Sequence[Array]]
+    times: tuple[Array, ...]
+    numbers: tuple[np.float32, ...]
+
+    @staticmethod
+    def of(skew: Skew | None, time_s: Array | None) -> _Move:
+        if skew is None:
+            return _Move(_unmoved, (), ())
+        rates = *skew.linear, *skew.angular
+        if time_s is not None and skew.by_time:
+            return _Move(_moved_by_time, (time_s,), _numbers(skew.origin, *rates))
+        return _Move(_moved_by_azimuth, (), _numbers(math.cos(skew.origin), math.sin(skew.origin), *rates))
+
+
 class Projector:
     """Projects clouds through one camera, whose size must be known."""
 
@@ -48,6 +65,7 @@ class Projector:
         self.backend, self.camera = backend, camera
         self._width, self._height = camera.size
         self._cos_view = math.cos(_view_angle_rad(camera))
+        self._chains: dict[Callable[..., Any], Callable[..., Any]] = {}
 
     def project(
         self,
@@ -61,49 +79,67 @@ class Projector:
 
         A skew is taken out of those near the view. If it goes by time, it needs each point's.
         """
-        xp, step = self.backend.xp, self.backend.block_size
         near_m, far_m = range_gate_m or _ANY_RETURN_M
         gate_m = max(near_m, _ANY_RETURN_M[0]), far_m
         # Most of a spinning LiDAR's points lie outside the cone around the image, and that test is the cheapest.
         forward = T_camera_lidar[2] + [0, 0, 0, np.linalg.norm(T_camera_lidar[:3, 3])]  # The shift allows for parallax.
-        cone, pose = np.array([*gate_m, self._cos_view, *forward], np.float32), T_camera_lidar[:3].astype(np.float32)
+        cone, pose = _numbers(*gate_m, self._cos_view, *forward), _numbers(*T_camera_lidar[:3].ravel())
+        project = self._in_steps if self.backend.culls else self._at_once
         with np.errstate(all="ignore"):
-            *near_view, totals = zip(*(self._preselect(xyz, at, cone) for at in _blocks(len(xyz), step)))
-            columns = [_joined(xp, parts) for parts in near_view]
-            near = ([column[at] for column in columns] for at in _blocks(len(columns[0]), step))
-            blocks = [self._land(pose, seen, at, *self._deskewed(skew, time_s, at, *xyz)) for seen, at, *xyz in near]
-        seen, pixel, depth_m, source = (_joined(xp, parts) for parts in zip(*blocks))
-        return Projection(seen, pixel, depth_m, source, sum(totals[1:], totals[0]))
+            return project(xyz, cone, _Move.of(skew, time_s), pose)
 
-    def _preselect(self, xyz: Array, at: slice, cone: np.ndarray) -> list[Array]:
-        xp = self.backend.xp
-        x, y, z = xp.ascontiguousarray(xyz[at].T)
-        gated, in_cone = self.backend.fuse(_in_cone)(x, y, z, *cone)
-        seen, index, x, y, z = self.backend.cull(in_cone, x, y, z)
-        return [seen, index + at.start if at.start else index, x, y, z, xp.count_nonzero(gated)]
+    def _at_once(self, xyz: Array, cone: Sequence[Array], move: _Move, pose: Sequence[Array]) -> Projection:
+        """All the steps as one formula, and so as one kernel of a GPU."""
+        formula, cone_end, pose_end = move.formula, len(cone), len(cone) + len(pose)
 
-    def _deskewed(self, skew: Skew | None, time_s: Array | None, source: Array, *xyz: Array) -> Sequence[Array]:
-        if skew is None:
-            return xyz
-        rates = np.array([*skew.linear, *skew.angular], np.float32)
-        if time_s is not None and skew.by_time:
-            return self.backend.fuse(_moved_by_time)(*xyz, time_s[source], np.float32(skew.origin), *rates)
-        heading = np.array([math.cos(skew.origin), math.sin(skew.origin)], np.float32)
-        return self.backend.fuse(_moved_by_azimuth)(*xyz, *heading, *rates)
+        def chain(xp: Any, x: Array, y: Array, z: Array, *more: Array) -> tuple[Array, ...]:
+            gated, wanted = _in_cone(xp, x, y, z, *more[:cone_end])
+            moved = formula(xp, x, y, z, *more[pose_end:])
+            seen, u, v, depth_m = self._in_image(xp, *moved, *more[cone_end:pose_end])
+            seen = seen & wanted
+            return gated, seen, self._pixel(u, v) * seen, xp.where(seen, depth_m, np.float32(1))
 
-    def _land(self, pose: np.ndarray, seen: Array, source: Array, *xyz: Array) -> tuple[Array, ...]:
-        backend = self.backend
-        seen, u, v, depth_m = backend.fuse(self._in_image)(seen, *xyz, *pose.ravel())
-        seen, _, u, v, depth_m, source = backend.cull(seen, u, v, depth_m, source)
-        return (seen, *backend.fuse(_pixel_and_depth)(seen, u, v, depth_m, np.int32(self._width)), source)
+        fused = self.backend.fuse(self._chains.setdefault(formula, chain))
+        gated, seen, pixel, depth_m = fused(xyz[:, 0], xyz[:, 1], xyz[:, 2], *cone, *pose, *move.times, *move.numbers)
+        return Projection(seen, pixel, depth_m, slice(None), self.backend.count(gated))
 
-    def _in_image(self, xp: Any, wanted: Array, x: Array, y: Array, z: Array, *pose: Array) -> tuple[Array, ...]:
+    def _in_steps(self, xyz: Array, cone: Sequence[Array], move: _Move, pose: Sequence[Array]) -> Projection:
+        """In blocks that fit the cache, dropping after each test the points that fail it."""
+        step = self.backend.block_size
+        totals, *near_view = zip(*(_preselect(xyz, at, cone) for at in _blocks(len(xyz), step)))
+        columns = list(map(_joined, near_view))
+        near = ([column[at] for column in columns] for at in _blocks(len(columns[0]), step))
+        pixel, depth_m, source = map(_joined, zip(*(self._land(move, pose, *block) for block in near)))
+        return Projection(np.ones(len(pixel), bool), pixel, depth_m, source, np.int64(sum(totals)))
+
+    def _land(self, move: _Move, pose: Sequence[Array], source: Array, *xyz: Array) -> tuple[Array, ...]:
+        moved = move.formula(np, *xyz, *(times[source] for times in move.times), *move.numbers)
+        _, u, v, depth_m, source = _culled(*self._in_image(np, *moved, *pose), source)
+        return self._pixel(u, v), depth_m, source
+
+    def _pixel(self, u: Array, v: Array) -> Array:
+        return (v.astype(np.int32) * np.int32(self._width) + u.astype(np.int32)).astype(np.intp)
+
+    def _in_image(self, xp: Any, x: Array, y: Array, z: Array, *pose: Array) -> tuple[Array, ...]:
         """Whether a point lands on a pixel, coordinates whose whole part is that pixel, and the point's depth."""
         optical = [_along(pose[row : row + 4], x, y, z) for row in (0, 4, 8)]
         u, v, seen = self.camera.project(xp, *optical)
         u, v, depth_m = u + 0.5, v + 0.5, self.camera.lens.depth(xp, *optical)
         inside = (u >= 0.0) & (u < float(self._width)) & (v >= 0.0) & (v < float(self._height))
-        return wanted & seen & inside & (depth_m > _NEAR_PLANE_M), u, v, depth_m
+        return seen & inside & (depth_m > _NEAR_PLANE_M), u, v, depth_m
+
+
+def _preselect(xyz: np.ndarray, at: slice, cone: Sequence[Array]) -> list[Array]:
+    """Of a block of points, how many pass the range gate; and the indices and coordinates of those near the view."""
+    x, y, z = np.ascontiguousarray(xyz[at].T)
+    gated, in_cone = _in_cone(np, x, y, z, *cone)
+    index, x, y, z = _culled(in_cone, x, y, z)
+    return [np.count_nonzero(gated), index + at.start, x, y, z]
+
+
+def _culled(wanted: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
+    kept = np.flatnonzero(wanted)
+    return [kept, *(array.take(kept, mode="clip") for array in arrays)]
 
 
 def _in_cone(xp: Any, x: Array, y: Array, z: Array, *cone: Array) -> tuple[Array, Array]:
@@ -112,6 +148,10 @@ def _in_cone(xp: Any, x: Array, y: Array, z: Array, *cone: Array) -> tuple[Array
     range_m = xp.sqrt(x * x + y * y + z * z)
     gated = (range_m >= near_m) & (range_m <= far_m)
     return gated, gated & (_along(forward, x, y, z) >= range_m * cos_view)
+
+
+def _unmoved(xp: Any, *xyz: Array) -> Sequence[Array]:
+    return xyz
 
 
 def _moved_by_time(
@@ -133,17 +173,17 @@ def _moved(x: Array, y: Array, z: Array, by: Array, rates: Sequence[Array]) -> t
     return x + dx - dy * half_turn, y + dy + dx * half_turn, z + (y * a - x * b + vz) * by
 
 
-def _pixel_and_depth(xp: Any, seen: Array, u: Array, v: Array, depth_m: Array, width: Array) -> tuple[Array, Array]:
-    pixel = (v.astype(np.int32) * width + u.astype(np.int32)) * seen
-    return pixel.astype(np.intp), xp.where(seen, depth_m, np.float32(1))
+def _numbers(*values: float) -> tuple[np.float32, ...]:
+    """As `Backend.fuse` wants what changes from call to call."""
+    return tuple(np.array(values, np.float32))
 
 
 def _blocks(count: int, size: int) -> list[slice]:
     return [slice(start, start + size) for start in range(0, max(count, 1), size)]
 
 
-def _joined(xp: Any, parts: Sequence[Array]) -> Array:
-    return xp.concatenate(parts) if len(parts) > 1 else parts[0]
+def _joined(parts: Sequence[Array]) -> Array:
+    return np.concatenate(parts) if len(parts) > 1 else parts[0]
 
 
 def _along(row: Sequence[Array], x: Array, y: Array, z: Array) -> Array:

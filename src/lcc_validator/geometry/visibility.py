@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -21,23 +22,36 @@ _MARGIN_STEPS = 6
 
 
 def hidden(backend: Backend, camera: Camera, projection: Projection) -> Array:
-    """For each entry of a projection, whether a nearer surface covers it.
+    """For each entry of a projection, whether a nearer surface covers it."""
+    return projection.seen & ~uncovered(backend, camera, projection)
+
+
+def uncovered(backend: Backend, camera: Camera, projection: Projection) -> Array:
+    """For each entry of a projection, whether it is seen and no nearer surface covers it.
 
     The nearest depth per image cell is closed morphologically: that fills the gaps between a surface's scan lines
     without growing its outline, so points just beside an object stay visible.
     """
     assert camera.size is not None
-    xp, (width, height) = backend.xp, camera.size
+    width, height = camera.size
     cell_px = max(round(camera.fx * math.radians(_CELL_DEG)), 1)
     reach = math.ceil(camera.fx * math.radians(_GAP_DEG) / cell_px / 2)
     # An empty border keeps the closing from joining objects to the frame of the image.
     shape = (height // cell_px + 1 + 2 * reach, width // cell_px + 1 + 2 * reach)
-    pixel = projection.pixel.astype(np.int32)
-    row = pixel // width
-    cell = (row // cell_px + reach) * shape[1] + (pixel - row * width) // cell_px + reach
+    grid = np.array([width, cell_px, reach, shape[1]], np.int32)
+    cell, nearness = backend.fuse(_cell_and_nearness)(projection.seen, projection.pixel, projection.depth_m, *grid)
+    surface = backend.closed_splat(shape, cell, nearness, 2 * reach + 1)
+    return backend.fuse(_in_front)(projection.seen, nearness, surface.reshape(-1).take(cell))
 
-    steps = xp.log(_FARTHEST_M / projection.depth_m) * _STEPS_PER_LOG
-    nearness = xp.clip(steps, 1.0, 255.0).astype(np.uint8) * projection.seen
-    window = np.ones((2 * reach + 1,) * 2, np.uint8)
-    surface = ~backend.dilate(~backend.dilate(backend.splat(shape, cell, nearness), window), window)
-    return projection.seen & (surface.reshape(-1)[cell] - nearness > _MARGIN_STEPS)
+
+def _cell_and_nearness(xp: Any, seen: Array, pixel: Array, depth_m: Array, *grid: Array) -> tuple[Array, Array]:
+    width, cell_px, border, cells_across = grid
+    pixel = pixel.astype(np.int32)
+    row = pixel // width
+    cell = (row // cell_px + border) * cells_across + (pixel - row * width) // cell_px + border
+    steps = xp.log(_FARTHEST_M / depth_m) * _STEPS_PER_LOG
+    return cell.astype(np.intp), xp.clip(steps, 1.0, 255.0).astype(np.uint8) * seen
+
+
+def _in_front(xp: Any, seen: Array, nearness: Array, surface: Array) -> Array:
+    return seen & (surface - nearness <= _MARGIN_STEPS)

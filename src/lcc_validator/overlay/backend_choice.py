@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import timeit
 from dataclasses import asdict, replace
-from typing import Iterator
+from typing import Callable, Iterator
 
 import cv2
 import numpy as np
@@ -12,6 +11,7 @@ import numpy as np
 from lcc_validator.compute.backend import Backend
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.compute.gpu import CupyBackend
+from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.lens_names import make_lens
@@ -22,28 +22,53 @@ from lcc_validator.settings import Settings
 # A GPU rounds float32 differently, which moves the odd point across a pixel's border or a colour's.
 MAX_CUE_DIFFERENCE = 0.005
 MAX_PIXELS_DIFFERENT = 0.005
+_BRIEF_CHARACTERS = 200
 
 
-def choose_backend(wanted: str) -> tuple[Backend, str]:
-    """The back end for `auto`, `cupy` or `numpy`, and a sentence that says why."""
-    if wanted == "numpy":
-        return NumpyBackend(), "using NumPy"
-    try:
-        gpu = CupyBackend()
-        fault = _first_disagreement(gpu)
-    except Exception as error:  # CuPy, its compiler and the driver each have their own kinds.
-        fault = f"CuPy cannot run here ({brief(error)})"
+def choose_backend(wanted: str, say: Callable[[str], None] = lambda _: None) -> tuple[Backend, str]:
+    """The back end for `auto`, `cupy` or `numpy`, and a sentence that says why. `say` hears of compiling."""
+    gpu, reason = find_gpu(wanted)
+    if gpu is None:
+        return NumpyBackend(), reason
+    say(compiling(gpu))
+    fault = trial_fault(gpu)
     return (NumpyBackend(), f"using NumPy: {fault}") if fault else (gpu, f"using CuPy on {gpu.card}")
 
 
-def brief(error: Exception) -> str:
-    """An exception in one line."""
-    return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"
+def find_gpu(wanted: str) -> tuple[CupyBackend | None, str]:
+    """A GPU that has yet to pass its trial, or why NumPy is used. It compiles nothing."""
+    if wanted == "numpy":
+        return None, "using NumPy"
+    try:
+        return CupyBackend(), ""
+    except Exception as error:  # CuPy, its compiler and the driver each have their own kinds.
+        return None, f"using NumPy: {_cannot_run(error)}"
 
 
-def best_time_ms(renderer: Renderer, frame: Frame, view: View) -> float:
-    """The quickest of a few renderings, none from the cache. The first also compiles what the lens needs."""
-    return 1e3 * min(timeit.repeat(lambda: renderer.render(frame, replace(view)), number=1, repeat=4))
+def compiling(gpu: CupyBackend) -> str:
+    return f"compiling for {gpu.card}, which takes a while the first time"
+
+
+def trial_fault(gpu: Backend) -> str | None:
+    """Why this GPU cannot be used, or None."""
+    on_gpu, on_cpu = Renderer(gpu), Renderer(NumpyBackend())
+    try:
+        faults = (disagreement(on_gpu.render(*trial), on_cpu.render(*trial)) for trial in trial_frames())
+        return next(filter(None, faults), None)
+    except Exception as error:
+        return _cannot_run(error)
+
+
+def _cannot_run(error: Exception) -> str:
+    return f"CuPy cannot run here ({brief(error)})"
+
+
+def brief(error: BaseException) -> str:
+    """An exception in one line. CuPy wraps the cause of a failed import in a page of advice, which is left out."""
+    lines = [line for line in str(error).splitlines() if line.strip("= ")]
+    text = " ".join(" ".join(lines[:1] if error.__cause__ else lines).split())[:_BRIEF_CHARACTERS]
+    cause = f"; caused by {brief(error.__cause__)}" if error.__cause__ else ""
+    return f"{type(error).__name__}: {text.rstrip('.') if cause else text}{cause}"
 
 
 def disagreement(result: Rendering, reference: Rendering) -> str | None:
@@ -57,10 +82,18 @@ def disagreement(result: Rendering, reference: Rendering) -> str | None:
     return f"the GPU draws {share:.1%} of the pixels differently" if share > MAX_PIXELS_DIFFERENT else None
 
 
-def _first_disagreement(gpu: Backend) -> str | None:
-    on_gpu, on_cpu, frame = Renderer(gpu), Renderer(NumpyBackend()), _trial_frame()
-    faults = (disagreement(on_gpu.render(frame, view), on_cpu.render(frame, view)) for view in _trial_views())
-    return next(filter(None, faults), None)
+def trial_frames() -> Iterator[tuple[Frame, View]]:
+    """Between them these run every kernel, and compile all that does not depend on the lens."""
+    frame, mask = _trial_frame(), np.tri(240, 320, 250, bool)
+    pinhole, fisheye = (
+        Calibration(
+            Camera(170.0, 171.0, 160.0, 120.0, 0.1, make_lens(model, (-0.1, 0.02, 0.001, -0.002))), T_BODY_OPTICAL.T
+        )
+        for model in ("plumb_bob", "equidistant")
+    )
+    yield frame, View(pinhole, Settings())
+    layers = Settings(color_by="intensity", remove_hidden_points=True, show_edge_overlay=True)
+    yield replace(frame, twist=Twist(np.array([5.0, 0, 0]), np.array([0, 0, 0.3]))), View(fisheye, layers, mask)
 
 
 def _trial_frame() -> Frame:
@@ -68,16 +101,8 @@ def _trial_frame() -> Frame:
     random = np.random.default_rng(0)
     image = cv2.resize(random.integers(0, 256, (12, 16, 3), np.uint8), (320, 240), interpolation=cv2.INTER_CUBIC)
     image[60:150, 90:200] = 40
-    points = np.zeros(20_000, [("tag", "u1"), ("xyz", "f4", 3), ("intensity", "u2")])
+    points = np.zeros(20_000, [("tag", "u1"), ("xyz", "f4", 3), ("intensity", "f4")])
     points["xyz"] = random.normal(0, 10, (len(points), 3))
     points["xyz"][::50] = np.nan
     points["intensity"] = random.integers(0, 2000, len(points))
     return Frame(image, Cloud(points["xyz"], points["intensity"]))
-
-
-def _trial_views() -> Iterator[View]:
-    """Between them these run every kernel and both lens formulas."""
-    layers = replace(Settings(), color_by="intensity", remove_hidden_points=True, show_edge_overlay=True)
-    for model, settings in (("plumb_bob", Settings()), ("equidistant", layers)):
-        camera = Camera(170.0, 171.0, 160.0, 120.0, 0.1, make_lens(model, (-0.1, 0.02, 0.001, -0.002)))
-        yield View(Calibration(camera, T_BODY_OPTICAL.T), settings)

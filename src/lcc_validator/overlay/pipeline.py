@@ -5,24 +5,20 @@ from __future__ import annotations
 import time
 from collections import deque
 from dataclasses import asdict, dataclass, replace
-from typing import Any, Callable, Sequence, TypeVar
+from typing import Any, Callable, Sequence
 
 import cv2
 import numpy as np
 
-from lcc_validator.compute.cpu import NumpyBackend
-from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.pose import AXES, UNITS
 from lcc_validator.overlay.annotation import AMBER, Line, draw_colour_bar, draw_panel
-from lcc_validator.overlay.backend_choice import best_time_ms, brief, choose_backend
 from lcc_validator.overlay.cues import Cues
 from lcc_validator.overlay.dots import dot_px
 from lcc_validator.overlay.edge_view import KEY, Inset, draw_edges, fit_of_edges, muted
-from lcc_validator.overlay.renderer import Renderer, Rendering, View
+from lcc_validator.overlay.renderer import Rendering, View
+from lcc_validator.overlay.renderer_choice import RendererChoice
 from lcc_validator.settings import Settings
-
-T = TypeVar("T")
 
 _RATE_WINDOW_S = 2.0
 
@@ -39,15 +35,11 @@ class Overlay:
 
 
 class OverlayPipeline:
-    """Processes frames one after another. `say` hears, once each, why a back end is or is no longer in use."""
+    """Processes frames one after another. `say` and `wait` are those of `RendererChoice`."""
 
-    def __init__(self, wanted_backend: str, say: Callable[[str], None]) -> None:
-        backend, self.backend_reason = choose_backend(wanted_backend)
-        say(self.backend_reason)
+    def __init__(self, wanted_backend: str, say: Callable[[str], None], *, wait: bool = True) -> None:
         self.wanted_backend = wanted_backend
-        self._say = say
-        self._renderer = Renderer(backend)
-        self._race_due = wanted_backend == "auto" and backend.name != "numpy"
+        self._choice = RendererChoice(wanted_backend, say, wait=wait)
         self._scored: tuple[View, Cues] | None = None
         self._since_scored = 0
         self._inset = Inset()
@@ -56,7 +48,7 @@ class OverlayPipeline:
 
     @property
     def backend_name(self) -> str:
-        return self._renderer.backend.name
+        return self._choice.renderer.backend.name
 
     def process(
         self, frame: Frame, view: View, *, started: float | None = None, draw: bool = True, footer: Sequence[Line] = ()
@@ -66,12 +58,11 @@ class OverlayPipeline:
         Pass the same `View` object for as long as nothing changes: cached work is reused only with it.
         """
         started, settings = started or time.perf_counter(), view.settings
-        if self._race_due:
-            self._guarded(lambda: self._race(frame, view))
+        self._choice.advance(frame, view)
         earlier = self._scores_to_repeat(view)
         score = settings.enable_metrics and earlier is None
         shows_all = settings.points_shown == "all"
-        rendering = self._guarded(lambda: self._renderer.render(frame, view, score=score, draw=draw and shows_all))
+        rendering = self._choice.guarded(lambda each: each.render(frame, view, score=score, draw=draw and shows_all))
         cues = rendering.cues
         if score:
             self._scored, self._since_scored = (view, cues), 0
@@ -105,7 +96,7 @@ class OverlayPipeline:
 
     def coloured_cloud(self, frame: Frame, view: View) -> tuple[np.ndarray, np.ndarray]:
         """The points that the camera sees, hidden ones left out, and their BGR colours."""
-        xyz, pixel = self._guarded(lambda: self._renderer.visible_points(frame, view))
+        xyz, pixel = self._choice.guarded(lambda each: each.visible_points(frame, view))
         return xyz, frame.image[np.divmod(pixel, frame.size[0])]
 
     def _composed(self, dotted: np.ndarray | None, frame: Frame, view: View) -> np.ndarray:
@@ -121,29 +112,6 @@ class OverlayPipeline:
         if fit and settings.show_inset:
             self._inset.draw(picture, frame.image, fit, size_px)
         return picture
-
-    def _guarded(self, work: Callable[[], T]) -> T:
-        """Do the work, on NumPy from now on if the GPU fails at it."""
-        try:
-            return work()
-        except Exception as error:
-            if isinstance(error, InputError) or isinstance(self._renderer.backend, NumpyBackend):
-                raise
-            self.backend_reason = f"using NumPy: the GPU failed ({brief(error)})"
-        self._say(self.backend_reason)
-        self._renderer = Renderer(NumpyBackend())
-        return work()
-
-    def _race(self, frame: Frame, view: View) -> None:
-        """On small frames a GPU's fixed costs can outweigh its speed, so `auto` times both on the first real one."""
-        if self.backend_name != "numpy":
-            on_cpu = Renderer(NumpyBackend())
-            gpu_ms, cpu_ms = (best_time_ms(renderer, frame, view) for renderer in (self._renderer, on_cpu))
-            if cpu_ms < gpu_ms:
-                self._renderer = on_cpu
-                self.backend_reason = f"using NumPy: it takes {cpu_ms:.1f} ms a frame here, and CuPy {gpu_ms:.1f} ms"
-                self._say(self.backend_reason)
-        self._race_due = False
 
     def _scores_to_repeat(self, view: View) -> Cues | None:
         if self._scored is None or self._since_scored >= view.settings.metrics_compute_interval:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 
-from lcc_validator.compute.backend import Array, Backend
+from lcc_validator.compute.backend import Array, Backend, Moments, disc
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.exposure import at_exposure
@@ -17,9 +17,8 @@ from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, perturbed
 from lcc_validator.geometry.projection import Projection, Projector, Skew
-from lcc_validator.geometry.visibility import hidden
+from lcc_validator.geometry.visibility import uncovered
 from lcc_validator.overlay import cues, dots
-from lcc_validator.overlay.image_maps import ImageMaps
 from lcc_validator.settings import Settings
 
 
@@ -82,16 +81,13 @@ class _Scan(NamedTuple):
 
 
 class Renderer:
-    """Keeps between frames what belongs on the back end: the palettes and the last projection."""
+    """Keeps between frames what belongs on the back end: the last projection, and the edge finder's planes."""
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self._depth_palette, self._intensity_palette, self._edge_palette = backend.upload(
-            dots.DEPTH_PALETTE, dots.INTENSITY_PALETTE, dots.EDGE_PALETTE
-        )
+        self._edge_finder = backend.edge_finder()
         self._projector: Projector | None = None
         self._points: _Points | None = None
-        self._likely_strips = range(0)
 
     def render(self, frame: Frame, view: View, *, score: bool = True, draw: bool = True) -> Rendering:
         """Project the cloud, and score and draw it as asked."""
@@ -101,34 +97,30 @@ class Renderer:
         scan = None if reused else _Scan.of(frame, view)
         image, *fields = backend.upload(frame.image, *(scan.arrays.values() if scan else ()))
         show_edges = draw and settings.show_edge_overlay
-        maps = ImageMaps(backend, image, settings, self._likely_strips) if score or show_edges else None
+        if score or show_edges:
+            self._edge_finder.begin(image, settings.edge_threshold, 2 * settings.edge_threshold)
         if scan:
             points = self._points = self._project(frame, view, scan, fields)
         assert points is not None
 
-        picture, intensity_top = self._draw(image, points, settings) if draw else (None, None)
-        sums = {"depth": cues.depth_sums(backend, points.projection), "top": [intensity_top]}
-        if maps is not None:
-            self._likely_strips = maps.completed(None if show_edges else points.projection)
-            if score:
-                sums["score"] = cues.score_sums(backend, points.projection, *maps.at(points.projection))
-            if show_edges:
-                picture = backend.paint(picture, maps.edges, self._edge_palette)
-
-        figures, picture = self._download(sums, picture)
-        found = cues.depth_cues(figures["depth"])
-        if score:
-            overlap, correlation = cues.scores(figures["score"], found.valid_projections, settings.min_points_for_nmi)
-            found = replace(found, edge_overlap_score=overlap, normalized_mutual_info=correlation)
-        return Rendering(found, picture, figures["top"][0], reused)
+        if score or show_edges:
+            reach_px = len(disc(settings.edge_distance_threshold)) // 2
+            self._edge_finder.cover(None if show_edges else points.projection.pixel, reach_px)
+        measured = backend.start(partial(self._measure, points.projection, settings, score))
+        results = self._draw(image, points, settings) if draw else {}
+        if show_edges:
+            _, edges = self._edge_finder.planes()
+            results["picture"] = backend.paint(results["picture"], edges, backend.resident(dots.EDGE_PALETTE))
+        results.update(measured(), total=points.projection.total)
+        return _rendering(dict(zip(results, backend.download(*results.values()))), settings, reused)
 
     def visible_points(self, frame: Frame, view: View) -> tuple[np.ndarray, np.ndarray]:
         """The points that the camera sees, and the flat index of each one's pixel."""
         view = replace(view, settings=replace(view.settings, remove_hidden_points=True, color_by="depth"))
         scan = _Scan.of(frame, view)
         projection = self._project(frame, view, scan, self.backend.upload(*scan.arrays.values())).projection
-        seen, source, pixel = self.backend.download(projection.seen, projection.source, projection.pixel)
-        return scan.arrays["xyz"][source[seen]], pixel[seen]
+        seen, pixel = self.backend.download(projection.seen, projection.pixel)
+        return scan.arrays["xyz"][projection.source][seen], pixel[seen]
 
     def _cached_points(self, frame: Frame, view: View) -> _Points | None:
         points, life_s = self._points, view.settings.projection_cache_ttl_sec
@@ -142,9 +134,9 @@ class Renderer:
         projection = projector.project(arrays["xyz"], scan.T_camera_lidar, gate_m, scan.skew, arrays.get("time_s"))
         seen = projection.seen
         if settings.remove_hidden_points:
-            seen = seen & ~hidden(self.backend, projector.camera, projection)
+            seen = uncovered(self.backend, projector.camera, projection)
         if view.mask is not None:
-            seen = seen & self._usable(view.mask, frame)[projection.pixel]
+            seen = seen & self._usable(view.mask, frame).take(projection.pixel)
         intensity = arrays["intensity"][projection.source] if "intensity" in arrays else None
         return _Points(_key(frame, view), time.monotonic(), replace(projection, seen=seen), intensity)
 
@@ -159,23 +151,28 @@ class Renderer:
             raise InputError("the mask is {}x{} but the image is {}x{}".format(*mask.shape[::-1], *frame.size))
         return self.backend.resident(mask).reshape(-1)
 
-    def _draw(self, image: Array, points: _Points, settings: Settings) -> tuple[Array, Array | None]:
-        backend, shape = self.backend, image.shape[:2]
-        if points.intensity is None:
-            codes = dots.depth_dots(backend, points.projection, shape, settings)
-            return backend.paint(image, codes, self._depth_palette), None
-        codes, top = dots.intensity_dots(backend, points.projection, points.intensity, shape, settings)
-        return backend.paint(image, codes, self._intensity_palette), top
+    def _measure(self, projection: Projection, settings: Settings, score: bool) -> dict[str, Array]:
+        """The sums behind the cues."""
+        backend, seen, pixel, depth_m = self.backend, projection.seen, projection.pixel, projection.depth_m
+        if not score:
+            return {"in_view": backend.moments(seen, depth_m, depth_m)}
+        grey, edges = self._edge_finder.planes()
+        on_edge = backend.count(backend.near(edges, settings.edge_distance_threshold, seen, pixel))
+        return {"in_view": backend.moments(seen, depth_m, grey.reshape(-1).take(pixel)), "on_edge": on_edge}
 
-    def _download(self, sums: dict[str, list[Any]], picture: Array | None) -> tuple[dict[str, list[Any]], Any]:
-        """The same lists with each of the back end's scalars as a float, and the picture on the host."""
-        wanted = [value for values in (*sums.values(), [picture]) for value in values if hasattr(value, "dtype")]
-        fetched = iter(self.backend.download(*wanted))
-        figures = {
-            name: [float(next(fetched)) if hasattr(value, "dtype") else value for value in values]
-            for name, values in sums.items()
-        }
-        return figures, next(fetched, None)
+    def _draw(self, image: Array, points: _Points, settings: Settings) -> dict[str, Array]:
+        if points.intensity is None:
+            return {"picture": dots.depth_dots(self.backend, image, points.projection, settings)}
+        picture, sums = dots.intensity_dots(self.backend, image, points.projection, points.intensity, settings)
+        return {"picture": picture, "intensity": sums}
+
+
+def _rendering(results: dict[str, np.ndarray], settings: Settings, reused: bool) -> Rendering:
+    on_edge = int(results["on_edge"]) if "on_edge" in results else None
+    in_view = Moments(*results["in_view"].tolist())
+    found = cues.cues_of(int(results["total"]), in_view, on_edge, settings.min_points_for_nmi)
+    top = dots.intensity_top(Moments(*results["intensity"]), settings) if "intensity" in results else None
+    return Rendering(found, results.get("picture"), top, reused)
 
 
 def _key(frame: Frame, view: View) -> tuple[Any, ...]:

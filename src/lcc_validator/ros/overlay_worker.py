@@ -45,7 +45,7 @@ class OverlayWorker:
         self._rig, self._throttle, self._outputs, self._health = rig, throttle, outputs, health
         self._monitor, self._motion, self._tuning = monitor, motion, tuning
         self._footer: list[Line] = []
-        self._pipeline = OverlayPipeline(rig.settings.backend, health.say_backend)
+        self._pipeline = OverlayPipeline(rig.settings.backend, health.say_backend, wait=False)
         self._last: tuple[Pair, Frame] | None = None
 
     def run(self) -> None:
@@ -54,7 +54,7 @@ class OverlayWorker:
         while not rospy.is_shutdown():
             pair, view = self._throttle.take(_POLL_S), self._rig.previewed or self._rig.view
             if self._rig.settings.backend != self._pipeline.wanted_backend:
-                self._pipeline = OverlayPipeline(self._rig.settings.backend, self._health.say_backend)
+                self._pipeline = OverlayPipeline(self._rig.settings.backend, self._health.say_backend, wait=False)
             if pair is not None:
                 paired_at = time.monotonic()
             elif self._last and time.monotonic() - paired_at > _PAUSED_S and self._has_news(view, shown):

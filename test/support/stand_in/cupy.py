@@ -133,13 +133,16 @@ def fuse(function):
 
 _CUDA_ON_CPU = """
 #include <algorithm>
+#include <cstring>
 #include <utility>
 using std::max; using std::min;
 #define __global__
 #define __device__
 static thread_local struct { int x; } blockIdx, blockDim, threadIdx;
-static int atomicMax(int* at, int value) { int old = *at; *at = max(old, value); return old; }
-static int atomicMin(int* at, int value) { int old = *at; *at = min(old, value); return old; }
+template <class T> T atomicMax(T* at, T value) { T old = *at; *at = max(old, value); return old; }
+template <class T> T atomicMin(T* at, T value) { T old = *at; *at = min(old, value); return old; }
+template <class T> T atomicAdd(T* at, T value) { T old = *at; *at = old + value; return old; }
+static long long __double_as_longlong(double value) { long long bits; memcpy(&bits, &value, 8); return bits; }
 template <class... A, size_t... I> void call(void (*kernel)(A...), void** a, std::index_sequence<I...>) {
     kernel(*(A*)a[I]...);
 }
@@ -168,7 +171,19 @@ def _compiled(code):
     )
     with tempfile.TemporaryDirectory() as folder:
         library = f"{folder}/kernels.so"
-        command = ["g++", "-O1", "-std=c++14", "-shared", "-fPIC", "-Wl,-Bsymbolic", "-xc++", "-", "-o", library]
+        command = [
+            "g++",
+            "-O1",
+            "-fno-strict-aliasing",
+            "-std=c++14",
+            "-shared",
+            "-fPIC",
+            "-Wl,-Bsymbolic",
+            "-xc++",
+            "-",
+            "-o",
+            library,
+        ]
         subprocess.run(command, input=(_CUDA_ON_CPU + code + launchers).encode(), check=True)
         return ctypes.CDLL(library)
 
@@ -192,7 +207,6 @@ class RawModule:
         return kernel
 
 
-lib = SimpleNamespace(stride_tricks=SimpleNamespace(as_strided=_on_device(np.lib.stride_tricks.as_strided)))
 cuda = SimpleNamespace(
     get_current_stream=lambda: SimpleNamespace(synchronize=lambda: traffic.update(waits=1)),
     runtime=SimpleNamespace(getDevice=lambda: 0, getDeviceProperties=lambda device: {"name": b"a stand-in"}),
