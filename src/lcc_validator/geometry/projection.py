@@ -14,6 +14,7 @@ from lcc_validator.geometry.camera import Camera
 _NEAR_PLANE_M = 0.05
 _ANY_RETURN_M = (1e-6, 1e6)
 _NOT_ZERO_M = 1e-9  # For a point straight above the LiDAR, or straight behind the camera.
+_BLOCK_POINTS = 65_536  # A CPU's arrays stay in the cache, and each NumPy call has enough to do.
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,10 +106,9 @@ class Projector:
 
     def _in_steps(self, xyz: Array, cone: Sequence[Array], move: _Move, pose: Sequence[Array]) -> Projection:
         """In blocks that fit the cache, dropping after each test the points that fail it."""
-        step = self.backend.block_size
-        totals, *near_view = zip(*(_preselect(xyz, at, cone) for at in _blocks(len(xyz), step)))
+        totals, *near_view = zip(*(_preselect(xyz, at, cone) for at in _blocks(len(xyz))))
         columns = list(map(_joined, near_view))
-        near = ([column[at] for column in columns] for at in _blocks(len(columns[0]), step))
+        near = ([column[at] for column in columns] for at in _blocks(len(columns[0])))
         pixel, depth_m, source = map(_joined, zip(*(self._land(move, pose, *block) for block in near)))
         return Projection(np.ones(len(pixel), bool), pixel, depth_m, source, np.int64(sum(totals)))
 
@@ -178,8 +178,8 @@ def _numbers(*values: float) -> tuple[np.float32, ...]:
     return tuple(np.array(values, np.float32))
 
 
-def _blocks(count: int, size: int) -> list[slice]:
-    return [slice(start, start + size) for start in range(0, max(count, 1), size)]
+def _blocks(count: int) -> list[slice]:
+    return [slice(start, start + _BLOCK_POINTS) for start in range(0, max(count, 1), _BLOCK_POINTS)]
 
 
 def _joined(parts: Sequence[Array]) -> Array:
