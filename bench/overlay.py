@@ -78,6 +78,7 @@ def main() -> None:
     parser.add_argument("--backends", nargs="+", default=["numpy"], choices=["numpy", "cupy"])
     parser.add_argument("--data", type=Path, help="a recording to use instead of the simulator")
     parser.add_argument("--frames", type=int, default=24)
+    parser.add_argument("--defaults-only", action="store_true", help="leave out the lenses, the options and motion")
     args = parser.parse_args()
     reuse_freed_memory()
     leave_two_cores_to_the_overlay()
@@ -87,10 +88,12 @@ def main() -> None:
         frames, calibration = workload(name, *source)
         print(f"\n{name:<44}", *(f"{backend + ' ms':>10} {'/ default':>9}" for backend in args.backends))
         defaults = None
-        for label, view in views(calibration):
+        for label, view in islice(views(calibration), 1 if args.defaults_only else None):
             times = [median_ms(pipeline, frames, view, args.frames) for pipeline in pipelines]
             defaults = defaults or times
             print(f"{label:<44}", *(f"{ms:10.2f} {ms / default:9.2f}" for ms, default in zip(times, defaults)))
+        if args.defaults_only:
+            continue
         for label, has_times in (("turning, with point times", True), ("turning, without", False)):
             costs = (motion_cost(pipeline, frames, calibration, times=has_times) for pipeline in pipelines)
             print(f"{label:<44}", *(f"{cost:20.2f}" for cost in costs))

@@ -145,7 +145,7 @@ def _culled(wanted: np.ndarray, *arrays: np.ndarray) -> list[np.ndarray]:
 def _in_cone(xp: Any, x: Array, y: Array, z: Array, *cone: Array) -> tuple[Array, Array]:
     """Whether a point passes the range gate, and whether it also lies in the cone around the image."""
     near_m, far_m, cos_view, *forward = cone
-    range_m = xp.sqrt(x * x + y * y + z * z)
+    range_m = xp.sqrt(_dot((x, y, z), x, y, z))
     gated = (range_m >= near_m) & (range_m <= far_m)
     return gated, gated & (_along(forward, x, y, z) >= range_m * cos_view)
 
@@ -187,7 +187,17 @@ def _joined(parts: Sequence[Array]) -> Array:
 
 
 def _along(row: Sequence[Array], x: Array, y: Array, z: Array) -> Array:
-    return x * row[0] + y * row[1] + z * row[2] + row[3]
+    """A coordinate of the points, from a row of a pose."""
+    total = _dot(row, x, y, z)
+    total += row[3]
+    return total
+
+
+def _dot(row: Sequence[Array], x: Array, y: Array, z: Array) -> Array:
+    total = x * row[0]  # Adding in place spares a CPU's cache.
+    total += y * row[1]
+    total += z * row[2]
+    return total
 
 
 def _view_angle_rad(camera: Camera) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from functools import lru_cache
 from typing import NamedTuple, Sequence
 
@@ -64,13 +65,18 @@ def _line_px(picture: np.ndarray) -> int:
     return max(round(math.sqrt(height * width) / 42), round(width / 64), round(height / 45), 17)
 
 
-@lru_cache(maxsize=128)
 def _lettering(text: str, line_px: int, colour: tuple[int, int, int]) -> np.ndarray:
-    """Text on black. Most of the panel is the same from frame to frame, and smooth strokes are slow to draw."""
+    """Text on black. Smooth strokes are slow to draw, and only the digits change from frame to frame."""
+    return np.hstack([_sprite(piece, line_px, colour) for piece in re.findall(r"\d|\D+", text)])
+
+
+@lru_cache(maxsize=256)
+def _sprite(text: str, line_px: int, colour: tuple[int, int, int]) -> np.ndarray:
+    """As wide as the text moves the pen, which a measure of it alone exceeds by a stroke."""
     scale, thickness = line_px / 38, max(round(line_px / 20), 1)
-    (width, _), _ = cv2.getTextSize(text, _FONT, scale, thickness)
-    sprite = np.zeros((line_px, width + 2, 3), np.uint8)
-    cv2.putText(sprite, text, (1, round(0.72 * line_px)), _FONT, scale, colour, thickness, cv2.LINE_AA)
+    longer, bar = (cv2.getTextSize(each, _FONT, scale, thickness)[0][0] for each in (text + "|", "|"))
+    sprite = np.zeros((line_px, max(longer - bar, 1), 3), np.uint8)
+    cv2.putText(sprite, text, (0, round(0.72 * line_px)), _FONT, scale, colour, thickness, cv2.LINE_AA)
     return sprite
 
 
