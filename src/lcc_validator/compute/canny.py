@@ -59,10 +59,10 @@ class StripCanny(EdgeFinder):
 
     def _search(self, strips: Iterable[range]) -> None:
         for strip in strips:
-            first = max(strip.start - _OVERLAP_PX, 0)
-            grey = cv2.cvtColor(self._image[first : strip.stop + _OVERLAP_PX], cv2.COLOR_BGR2GRAY)
+            seen = slice(max(strip.start - _OVERLAP_PX, 0), strip.stop + _OVERLAP_PX)
+            # Where strips overlap, both threads write the same values.
+            grey = cv2.cvtColor(self._image[seen], cv2.COLOR_BGR2GRAY, self._grey[seen])
             # The same gradients as Canny would find for itself, but sooner.
             dx, dy = cv2.spatialGradient(grey, borderType=cv2.BORDER_REPLICATE)
             edges = cv2.Canny(dx=dx, dy=dy, threshold1=self._levels[0], threshold2=self._levels[1])
-            for plane, part in ((self._grey, grey), (self._edges, edges)):
-                plane[strip.start : strip.stop] = part[strip.start - first : strip.stop - first]
+            self._edges[strip.start : strip.stop] = edges[strip.start - seen.start : strip.stop - seen.start]

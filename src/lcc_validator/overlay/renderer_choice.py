@@ -35,11 +35,13 @@ class RendererChoice:
         say(compiling(self._gpu) + ("" if wait else "; using NumPy meanwhile"))
         self._compiler = ThreadPoolExecutor(1, "lcc-compile")
         self._trial = self._compiler.submit(trial_fault, self._gpu)
+        if wait:
+            self._trial.result()
 
     def advance(self, frame: Frame, view: View) -> None:
         """Change to the GPU if it has become ready. Call it before each frame."""
         gpu = self._gpu
-        if gpu is None or not (self._wait or self._trial.done()):
+        if gpu is None or not self._trial.done():
             return
         if fault := self._trial.result():
             self._settle(self.renderer, f"using NumPy: {fault}")
