@@ -83,7 +83,7 @@ class Backend(ABC):
 
     @abstractmethod
     def start(self, work: Callable[[], T]) -> Callable[[], T]:
-        """Let work run beside the caller's; call what is returned for its result. Works run in their order."""
+        """Let work run beside the caller's; call what is returned for its result."""
 
     @abstractmethod
     def count(self, wanted: Array) -> Array:

@@ -42,7 +42,8 @@ class NumpyBackend(Backend):
         return partial(formula, np)
 
     def start(self, work: Callable[[], T]) -> Callable[[], T]:
-        return self._second_thread.submit(work).result
+        started = self._second_thread.submit(work)
+        return lambda: work() if started.cancel() else started.result()  # Another process may have the second core.
 
     def count(self, wanted: Array) -> Array:
         return np.int64(np.count_nonzero(wanted))
@@ -103,11 +104,10 @@ class NumpyBackend(Backend):
                 end = min(top + step, rows.stop)
                 _paint(image[top:end], codes(top, end), packed, painted[top:end])
 
-        helping = self._second_thread.submit(paint_strips)
+        helped = self.start(paint_strips)
         painted[: rows.start], painted[rows.stop :] = image[: rows.start], image[rows.stop :]
         paint_strips()
-        if not helping.cancel():
-            helping.result()
+        helped()
         return painted
 
 
