@@ -20,6 +20,14 @@ def reuse_freed_memory() -> None:
     _set_option(_M_MMAP_THRESHOLD, 32 << 20)
 
 
+def share_one_heap() -> None:
+    """Call it before any thread starts: each would get a heap of its own, and hand it on to later threads.
+
+    glibc's trimming leaves the free end of such a heap alone, so each would stay as large as its largest burst.
+    """
+    _set_option(_M_ARENA_MAX, 1)
+
+
 def return_idle_memory() -> None:
     """From now on, give free pages back now and then. Otherwise each burst raises a process's footprint for good."""
 
@@ -31,7 +39,7 @@ def return_idle_memory() -> None:
             trim(ctypes.c_size_t(0))
 
     gc.freeze()  # Leaving out what was imported makes each collection brief.
-    _set_option(_M_ARENA_MAX, 1)  # Or each of rospy's threads keeps a heap of its own.
+    share_one_heap()
     threading.Thread(target=trim_forever, name="trim", daemon=True).start()
 
 

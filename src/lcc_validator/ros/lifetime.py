@@ -14,12 +14,15 @@ from typing import Callable
 import rospy
 from rosgraph.roslogging import RosStreamHandler
 
+from lcc_validator.compute.memory import share_one_heap
+
 # Leaving a master that does not answer, or a call to the GPU that does not return, is given up after this long.
 _GRACE_S = 1.5
 
 
 def run_node(name: str, work: Callable[[], int]) -> int:
     """Join ROS and return the exit code of work that ends when ROS shuts down."""
+    share_one_heap()
     _shut_down_on_signals()
     try:
         rospy.init_node(name, disable_signals=True)
