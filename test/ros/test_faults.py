@@ -57,6 +57,14 @@ def test_the_overlay_comes_back(robot, fault):
     assert not robot.errors()
 
 
+def test_all_threads_share_one_heap(robot):
+    """glibc reserves each further heap as 64 MiB on such a boundary, and closes the part that it has not used."""
+    maps = [line.split() for line in Path(f"/proc/{robot.pid}/maps").read_text().splitlines()]
+    closed_ends = [int(span.split("-")[1], 16) for span, access, *rest in maps if access == "---p" and len(rest) == 3]
+    assert closed_ends  # Each thread's stack has such a guard.
+    assert not [end for end in closed_ends if end % (64 << 20) == 0]
+
+
 def test_processes_that_come_and_go_leave_no_thread_or_socket(robot):
     def restart_all():
         robot.publishers_killed()

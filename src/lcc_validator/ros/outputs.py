@@ -5,12 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import Any, Callable
 
-import cv2
 import numpy as np
 import rospy
 from sensor_msgs.msg import CompressedImage, PointCloud2, PointField
 from std_msgs.msg import Header, String
 
+from lcc_validator.io.jpeg_encoder import JpegEncoder
 from lcc_validator.io.json_text import json_text
 from lcc_validator.io.pcd import color_fields
 from lcc_validator.ros.large_messages import PicturePublisher
@@ -22,6 +22,7 @@ class Outputs:
     """Each queue holds one picture, so a slow subscriber misses frames instead of falling behind."""
 
     def __init__(self, fused_topic: str, info_topic: str, cloud_topic: str) -> None:
+        self._encoder = JpegEncoder()
         self._raw = PicturePublisher(fused_topic)
         self._jpeg = rospy.Publisher(f"{self._raw.resolved_name}/compressed", CompressedImage, queue_size=1)
         self._info = rospy.Publisher(info_topic, String, queue_size=10, tcp_nodelay=True)
@@ -41,7 +42,7 @@ class Outputs:
         if self._raw.get_num_connections():
             messages.append(partial(self._raw.publish_picture, header, picture))
         if self._jpeg.get_num_connections():
-            jpeg = cv2.imencode(".jpg", picture, [cv2.IMWRITE_JPEG_QUALITY, jpeg_quality])[1].tobytes()
+            jpeg = self._encoder.encode(picture, jpeg_quality)
             messages.append(partial(self._jpeg.publish, CompressedImage(header, "bgr8; jpeg compressed bgr8", jpeg)))
         return messages
 
