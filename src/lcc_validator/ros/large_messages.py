@@ -1,7 +1,7 @@
 """Images and clouds between rospy's sockets and buffers that are used again.
 
 rospy would copy each several times, through buffers that it makes anew, and hold Python's lock while it does. It still
-makes, queues and ends the connections. What is used of its insides is the same from ros_comm 1.15 on.
+makes, queues and ends the connections. What is used of its insides is the same in ros_comm 1.15 and 1.16.
 """
 
 from __future__ import annotations
