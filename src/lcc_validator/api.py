@@ -9,6 +9,7 @@ from typing import Iterable, Iterator, Sequence, Union
 
 from lcc_validator import pipeline
 from lcc_validator.alignment.features import Extraction
+from lcc_validator.alignment.grid_scorer import GridScorer
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Frame
 from lcc_validator.frames.source import FrameList, PairSource
@@ -93,11 +94,11 @@ def options_for(
     settings, how = settings or Settings(), how or Extraction()
     how = replace(how, mask=read_mask(settings.image_mask)) if settings.image_mask else how
     # `auto` stays on NumPy: starting CUDA takes longer than all the scoring of one check.
-    backend = choose_backend("numpy" if settings.backend == "auto" else settings.backend)[0]
-    options = pipeline.Options(settings, named_axes(axes), how, backend=backend)
+    scorer = GridScorer(*choose_backend("cupy")) if settings.backend == "cupy" else GridScorer()
+    options = pipeline.Options(settings, named_axes(axes), how, scorer=scorer)
     if isinstance(source, Recording):
         return replace(options, settings=replace(settings, time_offset=source.time_offset_s))
-    return replace(options, max_frames=len(source.pairs))
+    return replace(options, max_frames=len(source.pairs), all_frames=True)
 
 
 def _listed(frames: Iterable[Frame], twists: Iterable[Twist | None]) -> FrameList:

@@ -21,3 +21,8 @@ def blaming(source: object) -> Iterator[None]:
         raise InputError(f"{source}: {error}") from error
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}") from error
+
+
+def brief(error: Exception) -> str:
+    """An exception in one line."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}"

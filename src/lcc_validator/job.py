@@ -11,7 +11,6 @@ from typing import Any, Iterable, Mapping, Sequence
 from lcc_validator import pipeline
 from lcc_validator.api import options_for
 from lcc_validator.errors import InputError
-from lcc_validator.frames.source import Progress, no_progress
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.io.document import full_path
@@ -19,6 +18,7 @@ from lcc_validator.io.json_text import json_bytes, plain
 from lcc_validator.io.lookups import Lookups
 from lcc_validator.io.recording import Recording, Selection
 from lcc_validator.limits import MAX_FRAMES
+from lcc_validator.progress import stage
 from lcc_validator.report.evidence import SEED, Bundle, hashed, iso_time, making
 from lcc_validator.report.next_steps import NextSteps, refined_text
 from lcc_validator.report.pages import PAGE, check_files
@@ -92,25 +92,25 @@ def examine(
     recording: Recording,
     calibration: Calibration,
     lookups: Lookups,
-    progress: Progress = no_progress,
 ) -> tuple[Result, Outcome]:
     """Check a calibration, as stored, on the job's open recording. `lookups` are noted from before its opening."""
     before = file_stamps(inputs_of(recording, job.settings))
-    result, record, files = judged(job, recording, calibration, progress)
+    result, record, files = judged(job, recording, calibration)
     return result, outcome_of(job, [recording], record, files, before, lookups)
 
 
 def judged(
-    job: Job, recording: Recording, calibration: Calibration, progress: Progress, prefix: str = ""
+    job: Job, recording: Recording, calibration: Calibration, prefix: str = ""
 ) -> tuple[Result, Record, dict[str, bytes]]:
     """The result, its record and, if the job asks for a report, that one's files with a prefix to their names."""
-    options = replace(options_for(recording, job.settings, axes=job.axes), max_frames=job.max_frames, progress=progress)
+    options = replace(options_for(recording, job.settings, axes=job.axes), max_frames=job.max_frames)
     result = pipeline.check(recording, calibration, options)
     sensors = {"camera": recording.image_topic, "lidar": recording.cloud_topic, "skipped": recording.skipped}
     record = job.labelled(plain({**result.to_json(), **sensors}), _recorded_at(recording))
     calibration = result.reading.calibration if result.reading else calibration
     if not job.report:
         return result, record, {}
+    stage("making the report")
     steps = NextSteps(refine_command(job, recording), refined_text(result, calibration, recording, options.settings))
     back = (PAGE, "The whole rig") if prefix else job.back
     return (

@@ -9,6 +9,7 @@ from lcc_validator.alignment.estimate import Estimate, Sensors
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
 from lcc_validator.alignment.features import Extraction
 from lcc_validator.alignment.first_guess import beyond_one_search, find_mounting, search_from_others
+from lcc_validator.alignment.grid_scorer import GridScorer
 from lcc_validator.alignment.model import Hypotheses
 from lcc_validator.alignment.model_selection import estimate_paired_anew, search_with_other_sensors, with_best_sensors
 from lcc_validator.alignment.refits import Suspects
@@ -17,13 +18,13 @@ from lcc_validator.alignment.terms.base import Term
 from lcc_validator.alignment.terms.edges import EdgeTerm
 from lcc_validator.alignment.terms.stereo import StereoTerm
 from lcc_validator.alignment.terms.tracks import TrackTerm
-from lcc_validator.compute.backend import Backend
 from lcc_validator.frames.corrections import Correction
 from lcc_validator.frames.readings import Reading
-from lcc_validator.frames.source import FrameSource, Progress, no_progress
+from lcc_validator.frames.source import FrameSource
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES
 from lcc_validator.limits import MAX_FRAMES, SEARCH_RANGE
+from lcc_validator.progress import stage
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.bounds import with_bounds
 from lcc_validator.verdict.changes import Change, find_change, first_stamp_after
@@ -34,6 +35,7 @@ from lcc_validator.verdict.findings.frozen import frozen_finding
 from lcc_validator.verdict.findings.lens import mistakes
 from lcc_validator.verdict.findings.mirrored import MIRRORED
 from lcc_validator.verdict.findings.scale import likely_scales, with_unit
+from lcc_validator.verdict.first_look import looks_right
 from lcc_validator.verdict.guesses import Guesses
 from lcc_validator.verdict.judge import axes_of, judge
 from lcc_validator.verdict.reading_choice import as_likeliest
@@ -61,14 +63,13 @@ class Options:
     extraction: Extraction = field(default_factory=Extraction)
     terms: tuple[type[Term], ...] = TERMS
     max_frames: int = MAX_FRAMES
-    backend: Backend | None = None
-    progress: Progress = no_progress
+    all_frames: bool = False
+    """Whether to use that many even where fewer give the answer."""
+    scorer: GridScorer = field(default_factory=GridScorer)
 
     def reader(self, source: FrameSource) -> FeatureReader:
         offset_given = bool(self.settings.time_offset)
-        return FeatureReader(
-            source, self.extraction, self.terms, self.max_frames, self.progress, self.backend, offset_given
-        )
+        return FeatureReader(source, self.extraction, self.terms, self.max_frames, self.scorer, offset_given)
 
     def candidate(self, source: FrameSource, stored: Calibration) -> Candidate:
         return Candidate(stored, source.rectified, self.settings.vouches_for_clock(source.exact_clock))
@@ -76,6 +77,10 @@ class Options:
 
 def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
     """Judge a calibration, as it is stored. The source is left in the reading that the result is about."""
+    return _with_remark(_checked(source, stored, options), options.scorer)
+
+
+def _checked(source: FrameSource, stored: Calibration, options: Options) -> Result:
     reader = options.reader(source)
     guesses = _guesses(source.readings(stored), options)
     result = guesses.in_other_units(reader) or guesses.in_metres(reader)
@@ -84,19 +89,34 @@ def check(source: FrameSource, stored: Calibration, options: Options) -> Result:
     return result
 
 
+def _with_remark(result: Result, scorer: GridScorer) -> Result:
+    return result.with_notes(f"Scored {scorer.remark}.") if scorer.remark else result
+
+
 def _guesses(readings: list[Reading], options: Options) -> Guesses:
     return Guesses(readings, partial(_check_reading, options=options), options.settings)
 
 
 def _check_reading(reader: FeatureReader, reading: Reading, options: Options) -> Result:
     """Judge one reading of the calibration, on the data as the reader gives them."""
-    source, as_paired = reader.source, reader
-    source.read_as(reading)
-    candidate = options.candidate(source, reading.calibration)
-    given = candidate.calibration
+    reader.source.read_as(reading)
+    candidate = options.candidate(reader.source, reading.calibration)
 
-    # Reduce the frames to their features, and estimate the pose, the lens and the clock from them.
-    frames = reader.near(given)
+    # Reduce the frames to their features. Where half of them pass clearly, the others are not read.
+    first = None if options.all_frames else reader.first_look(candidate.calibration)
+    if not first:
+        return _check_frames(reader.near(candidate.calibration), reader, candidate, options)
+    if looks_right(first, candidate.calibration, options.settings):
+        result = _check_frames(first, reader, candidate, options)
+        if result.verdict == "pass" and not result.findings:
+            return result
+    frames, first = reader.after(first, candidate.calibration), None
+    return _check_frames(frames, reader, candidate, options)
+
+
+def _check_frames(frames: FeatureSet, reader: FeatureReader, candidate: Candidate, options: Options) -> Result:
+    # Estimate the pose, the lens and the clock.
+    source, as_paired, given = reader.source, reader, candidate.calibration
     if not frames:
         return _verdict(None, candidate, frames, source, options)
     suspects = _suspects(candidate, frames, options)
@@ -104,12 +124,14 @@ def _check_reading(reader: FeatureReader, reading: Reading, options: Options) ->
 
     # If the clocks are a frame or more apart, give each image the cloud that belongs to it.
     for _ in range(_MOST_PAIRINGS):
+        stage("testing the pairs")
         anew = found and estimate_paired_anew(found, as_paired, given, suspects)
         if not anew:
             break
         reader, found = anew
 
     # If the mount moved meanwhile, judge it as it is now.
+    stage("looking for a knock")
     changes: list[Finding] = []
     while found and (change := find_change(found, given, options.settings)):
         changes = changes or [_change_finding(change, found.objective.frames, reader, candidate, options)]
@@ -137,14 +159,16 @@ def follow(
 
 def refine(source: FrameSource, stored: Calibration, options: Options, *, guessed: bool = True) -> Refinement:
     """Correct a calibration, as it is stored. Unless `guessed`, its extrinsic means nothing."""
-    options = replace(options, axes=AXES, extraction=replace(options.extraction, fine=True))
+    options = replace(options, axes=AXES, all_frames=True, extraction=replace(options.extraction, fine=True))
     unknown = Result(stored.for_images(rectified=source.rectified), none_judged(*_NO_MOUNTING))
-    result = check(source, stored, options) if guessed else unknown
+    result = _checked(source, stored, options) if guessed else unknown
     stored = result.reading.calibration if result.reading else stored
 
     # Where nothing stands out near the given extrinsic, search the usual mountings.
     if result.T_camera_lidar is None:
         result = _at_another_mounting(result, source, stored, options) or result
+    result = _with_remark(result, options.scorer)
+    stage("refining")
     return replace(refined(result, options.settings), stored=stored if source.rectified else None, guessed=guessed)
 
 
@@ -170,8 +194,10 @@ def _at_another_mounting(result: Result, source: FrameSource, stored: Calibratio
 
 def _estimate(frames: FeatureSet, reader: FeatureReader, candidate: Candidate, suspects: Suspects) -> Estimate | None:
     # Find the pose at which the sensors agree best. If none stands out, doubt the lens, the clock and the convention.
+    stage("searching for the pose")
     found = search(frames, suspects.given)
     if not (found and found.stands_out) and not frames.blank:
+        stage("searching with other lenses and clocks")
         found = (
             search_with_other_sensors(frames, found, suspects)
             or _search_other_conventions(reader, candidate, suspects)
@@ -181,6 +207,7 @@ def _estimate(frames: FeatureSet, reader: FeatureReader, candidate: Candidate, s
         return found
 
     # Choose the simplest lens and clock that the data accept.
+    stage("testing the lens and the clock")
     return with_best_sensors(found, suspects if found.objective.frames is frames else suspects.at(found))
 
 
@@ -199,6 +226,7 @@ def _verdict(
     found: Estimate | None, candidate: Candidate, frames: FeatureSet, source: FrameSource, options: Options
 ) -> Result:
     """Let every term have its say, apply the rule, and name the causes."""
+    stage("judging")
     found = polished(found) if found and found.stands_out else found
     result = judge(found, candidate.calibration, options.settings, exact_clock=candidate.exact_clock)
     result = replace(

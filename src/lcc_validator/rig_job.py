@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Mapping
 
-from lcc_validator.frames.source import Progress, no_progress
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.lookups import Lookups
 from lcc_validator.io.recorded_rig import RecordedRig
@@ -25,7 +24,6 @@ def examine_rig(
     rig: RecordedRig,
     calibrations: Mapping[str, Calibration],
     lookups: Lookups,
-    progress: Progress = no_progress,
     *,
     alone: bool = False,
 ) -> tuple[dict[str, Result], Outcome]:
@@ -33,7 +31,7 @@ def examine_rig(
     recordings = dict(rig.recordings)
     before = file_stamps(path for recording in recordings.values() for path in inputs_of(recording, job.settings))
     work = partial(_judged, job, calibrations, {name: _prefix(rig, name) for name in recordings})
-    done = for_each_pair(rig, work, job.max_frames, progress, alone=alone)
+    done = for_each_pair(rig, work, job.max_frames, alone=alone)
     results = {name: result for name, (result, _, _) in done.items()}
     record = _rig_record(job, rig, {name: own for name, (_, own, _) in done.items()})
     files = {file: content for _, _, own in done.values() for file, content in own.items()}
@@ -58,9 +56,8 @@ def _judged(
     prefixes: Mapping[str, str],
     name: str,
     recording: Recording,
-    progress: Progress,
 ) -> tuple[Result, Record, dict[str, bytes]]:
-    result, record, files = judged(job, recording, calibrations[name], progress, prefixes[name])
+    result, record, files = judged(job, recording, calibrations[name], prefixes[name])
     return replace(result, estimate=None), record, files  # The estimate holds every frame's maps.
 
 

@@ -12,7 +12,6 @@ from lcc_validator import pipeline
 from lcc_validator.api import options_for
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Frame
-from lcc_validator.frames.source import Progress
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import AXES, inverted, pose_error
 from lcc_validator.io.calibrations.mounts import Ends, Mounts, route_of
@@ -69,11 +68,11 @@ class RefinedPair:
 
 
 def refine_each(
-    rig: RecordedRig, calibrations: Mapping[str, Calibration], settings: Settings, max_frames: int, progress: Progress
+    rig: RecordedRig, calibrations: Mapping[str, Calibration], settings: Settings, max_frames: int
 ) -> dict[str, RefinedPair]:
     """Each pair by itself."""
     work = partial(_refined, calibrations, rig.unguessed, settings, max_frames)
-    done = for_each_pair(rig, work, max_frames, progress)
+    done = for_each_pair(rig, work, max_frames)
     return {name: RefinedPair(rig.recordings[name], *values) for name, values in done.items()}
 
 
@@ -103,9 +102,8 @@ def _refined(
     max_frames: int,
     name: str,
     recording: Recording,
-    progress: Progress,
 ) -> tuple[Refinement, tuple[str, Twist | None] | None]:
-    options = replace(options_for(recording, settings), max_frames=max_frames, progress=progress)
+    options = replace(options_for(recording, settings), max_frames=max_frames)
     refinement = pipeline.refine(recording, calibrations[name], options, guessed=name not in unguessed)
     best_frame = None
     if refinement.calibration is not None and (found := refinement.before.estimate):

@@ -15,14 +15,13 @@ import cv2
 from lcc_validator.child_process import ChildDied, ChildProcess
 from lcc_validator.compute.memory import reuse_freed_memory
 from lcc_validator.errors import InputError
-from lcc_validator.frames.source import Progress, no_progress
 from lcc_validator.io.recorded_rig import RecordedRig
 from lcc_validator.io.recording import Recording
 from lcc_validator.io.recordings.bag import Bag
 from lcc_validator.limits import limit_opencv
 
 T = TypeVar("T")
-Work = Callable[[str, Recording, Progress], T]
+Work = Callable[[str, Recording], T]
 """Takes a pair's name and its recording. It is sent to another process, and its result comes back."""
 
 _MOST_PROCESSES = 6  # Each holds some 300 MB of one camera's features.
@@ -38,12 +37,10 @@ class PairWorker:
 
     def do(self, work: Work[T], name: str, pickled: bytes) -> tuple[T, dict[str, Any]]:
         with pickle.loads(pickled)[name] as recording:
-            return work(name, recording, no_progress), {key: getattr(recording, key) for key in _NOTED}
+            return work(name, recording), {key: getattr(recording, key) for key in _NOTED}
 
 
-def for_each_pair(
-    rig: RecordedRig, work: Work[T], max_frames: int, progress: Progress = no_progress, *, alone: bool = False
-) -> dict[str, T]:
+def for_each_pair(rig: RecordedRig, work: Work[T], max_frames: int, *, alone: bool = False) -> dict[str, T]:
     """The work's result for each pair that does not turn out a fault, in the rig's order.
 
     A search holds Python's lock, so threads would gain nothing. This process takes its share, and others
@@ -73,7 +70,7 @@ def for_each_pair(
                     recording.work_ahead_on_clouds(max_frames)
         pickled = pickle.dumps(rig.recordings) if processes else b""  # Now, while nothing changes them.
         helping = [threads.submit(work_off, _in(process, work, pickled)) for process in processes]
-        work_off(lambda name, recording: work(name, recording, progress))
+        work_off(work)
         for each in helping:
             each.result()
     return {name: results[name] for name in names if name in results}

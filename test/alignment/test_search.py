@@ -149,5 +149,5 @@ def test_a_batch_of_poses_crosses_to_the_gpu_and_back_once_without_the_maps(stan
 
     edges.score_poses(at(features), np.array([TRUTH] * 500), 3, backend)
 
-    assert stand_in.traffic["uploaded_bytes"] < features.maps.nbytes / 2
+    assert stand_in.traffic["uploaded_bytes"] < features.pyramids.values.nbytes / 2
     assert (stand_in.traffic["uploads"], stand_in.traffic["downloads"]) == (1, 1)

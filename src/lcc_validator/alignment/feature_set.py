@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING, Iterable, List
 import numpy as np
 
 from lcc_validator.alignment.features import Extraction, Features, extract
+from lcc_validator.alignment.grid_scorer import GridScorer
 from lcc_validator.alignment.image_edges import is_blank
 from lcc_validator.alignment.model import CLOCK, Hypotheses
-from lcc_validator.compute.backend import Backend
-from lcc_validator.compute.cpu import NumpyBackend
+from lcc_validator.alignment.pyramids import Pyramids
 from lcc_validator.errors import InputError
 from lcc_validator.frames.corrections import Correction
 from lcc_validator.frames.motion import STANDING
 from lcc_validator.frames.records import Frame
-from lcc_validator.frames.source import FrameSource, Progress, no_progress
+from lcc_validator.frames.source import FrameSource
 from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.frames.views import view_numbers
 from lcc_validator.geometry.camera import Calibration, Camera
@@ -38,9 +38,9 @@ _BRISK_ACCELERATION = np.repeat([2.0, 0.5], 3)  # And how quickly it does at mos
 
 
 class FeatureSet(List[Features]):
-    """The frames of one camera, with their image pyramids packed into one array so that one look-up serves them all."""
+    """The frames of one camera."""
 
-    backend: Backend = NumpyBackend()
+    scorer = GridScorer()
     """Where grids of poses are scored on them."""
     mask: np.ndarray | None = None
     """See `Extraction.mask`."""
@@ -48,18 +48,19 @@ class FeatureSet(List[Features]):
     """Whether the user has set a time offset, and so means the stamps to count."""
 
     def __init__(self, features: Iterable[Features], most: int, kinds: tuple[type[Term], ...] = ()) -> None:
-        """Pyramids are packed as they come, so that none is held twice. Rows that stay unused take no memory."""
+        """Their maps are packed as they come, so that none is held twice."""
         self.kinds = kinds
         for frame in features:
             if not self:
-                self._offsets = np.cumsum([0] + [stack.size for stack in frame.maps])
-                rows = np.empty((most, self._offsets[-1]), np.int8)
+                self.pyramids = Pyramids(frame.maps, most)
             elif frame.camera != self.camera:
                 raise InputError("the images differ in size, so one calibration cannot hold for them all")
-            row = np.concatenate([stack.reshape(-1) for stack in frame.maps], out=rows[len(self)])
-            maps = (part.reshape(stack.shape) for part, stack in zip(np.split(row, self._offsets[1:]), frame.maps))
-            self.append(replace(frame, maps=tuple(maps)))
-            self.maps = rows[: len(self)].reshape(-1)
+            self.append(replace(frame, maps=self.pyramids.put(len(self), frame.maps)))
+        self.rows = np.arange(len(self))
+        """Where each frame's maps lie in the pyramids."""
+        self._count_views()
+
+    def _count_views(self) -> None:
         self.views = view_numbers([frame.thumbnail for frame in self])
         """For each frame a number, which the frames of a standing rig share."""
         self.repeats = np.bincount(self.views, minlength=1)[self.views]
@@ -75,14 +76,17 @@ class FeatureSet(List[Features]):
     def camera(self) -> Camera:
         return self[0].camera
 
-    @property
+    @cached_property
     def blank(self) -> bool:
         """Whether no image shows anything, so that no search can succeed."""
         return all(is_blank(frame.maps) for frame in self)
 
     def part(self, which: slice) -> FeatureSet:
-        part = FeatureSet(self[which], len(self), self.kinds)
-        part.backend, part.offset_given, part.by_stamps = self.backend, self.offset_given, self.by_stamps[which]
+        part = FeatureSet((), 0, self.kinds)
+        part.extend(self[which])
+        part.pyramids, part.rows = self.pyramids, self.rows[which]
+        part._count_views()
+        part.scorer, part.offset_given, part.by_stamps = self.scorer, self.offset_given, self.by_stamps[which]
         part.mask = self.mask
         return part
 
@@ -161,12 +165,6 @@ class FeatureSet(List[Features]):
         # A second difference of noise has six times its variance.
         return np.sqrt(np.mean(bends**2, axis=1) / 6) if bends.size else np.zeros(6)
 
-    def layout(self, frame: np.ndarray, plane: np.ndarray, level: np.ndarray) -> tuple[np.ndarray, ...]:
-        """For some maps: where each starts in `maps`, its width and scale, and the greatest u and v to be read."""
-        height, width = np.array([stack.shape[1:] for stack in self[0].maps]).T[:, level]
-        start = frame * self._offsets[-1] + self._offsets[level] + plane * width * height
-        return start, width, *(values.astype(np.float32) for values in (0.5**level, width - 2, height - 2))
-
 
 @dataclass(frozen=True, eq=False)
 class Extractor:
@@ -189,8 +187,7 @@ class FeatureReader:
     how: Extraction
     kinds: tuple[type[Term], ...]
     most: int
-    progress: Progress = no_progress
-    backend: Backend | None = None
+    scorer: GridScorer = field(default_factory=GridScorer)
     offset_given: bool = False
     _all_around: dict[Camera, FeatureSet] = field(default_factory=dict, init=False)
 
@@ -200,11 +197,20 @@ class FeatureReader:
 
     def near(self, calibration: Calibration) -> FeatureSet:
         """For extrinsics within the search range of a calibration, which is for the images as they are."""
-        features = self.source.reduced(Extractor(calibration, self.how, self.kinds), self.most, self.progress)
+        features = self.source.reduced(Extractor(calibration, self.how, self.kinds), self.most)
         frames = FeatureSet(features, self.most, self.kinds)
-        frames.backend, frames.offset_given = self.backend or frames.backend, self.offset_given
+        frames.scorer, frames.offset_given = self.scorer, self.offset_given
         frames.mask = self.how.mask
         return frames
+
+    def first_look(self, calibration: Calibration) -> FeatureSet | None:
+        """The same for about half of the frames, where there are many."""
+        source = self.source.first_look(self.most)
+        return None if source is None else replace(self, source=source).near(calibration)
+
+    def after(self, first_look: FeatureSet, calibration: Calibration) -> FeatureSet:
+        """As `near`, without reading those frames again."""
+        return replace(self, source=self.source.knowing({frame.name: frame for frame in first_look})).near(calibration)
 
     def all_around(self, camera: Camera) -> FeatureSet:
         """A few frames with the cloud's edges in every direction. They are read once."""
@@ -216,7 +222,9 @@ class FeatureReader:
         how, most = replace(self.how, view_margin_rad=math.pi, fine=False), min(_ALL_AROUND_FRAMES, self.most)
         kinds = tuple(kind for kind in self.kinds if kind.searchable)
         features = self.source.reduced(Extractor(Calibration(camera, T_BODY_OPTICAL.T), how, kinds), most)
-        return FeatureSet(map(_without_guessed_times, features), most, kinds)
+        frames = FeatureSet(map(_without_guessed_times, features), most, kinds)
+        frames.scorer = self.scorer
+        return frames
 
 
 def _without_guessed_times(frame: Features) -> Features:

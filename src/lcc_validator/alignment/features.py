@@ -126,7 +126,12 @@ def _reduced(camera: Camera, how: Extraction) -> Camera:
 
 
 def _resized(image: np.ndarray, camera: Camera) -> np.ndarray:
-    return image if image.shape[1::-1] == camera.size else cv2.resize(image, camera.size, interpolation=cv2.INTER_AREA)
+    """In steps of a half at most, so that every pixel counts. OpenCV's mean over areas takes ten times as long."""
+    assert camera.size is not None
+    width, height = camera.size
+    for halvings in reversed(range(math.ceil(math.log2(image.shape[1] / width)))):
+        image = cv2.resize(image, (width << halvings, height << halvings), interpolation=cv2.INTER_LINEAR)
+    return image
 
 
 def usable_pixels(mask: np.ndarray | None, camera: Camera) -> np.ndarray | None:

@@ -13,10 +13,11 @@ from lcc_validator.alignment.model import MOTION, Hypotheses
 from lcc_validator.alignment.model_selection import search_with_other_sensors
 from lcc_validator.alignment.mountings import likely_mountings
 from lcc_validator.alignment.refits import Suspects
-from lcc_validator.alignment.search import CoarseMatch, coarse_match, search, within_coarse_reach
+from lcc_validator.alignment.search import CoarseMatch, coarse_matches, search
 from lcc_validator.geometry.camera import Calibration, Camera
 from lcc_validator.geometry.pose import perturbed, pose_error
 from lcc_validator.limits import SEARCH_RANGE
+from lcc_validator.progress import stage
 
 # The significance of coarse matches, in standard deviations.
 _PROMISING = 5.0  # About what chance reaches.
@@ -75,12 +76,12 @@ def search_from_others(
 
 def _coarse_matches(frames: FeatureSet, starts: Iterable[np.ndarray]) -> list[CoarseMatch]:
     """The peak near each start, on frames with edges all around. Of starts that are much the same, one is tried."""
+    stage("trying other mountings")
     tried: list[np.ndarray] = []
     for pose in starts:
         if _is_new(pose, tried, _SAME_START):
             tried.append(pose)
-    hypotheses = (Hypotheses.at(frames.camera, pose) for pose in tried)
-    return [coarse_match(within_coarse_reach(frames, start), start) for start in hypotheses]
+    return coarse_matches(frames, [Hypotheses.at(frames.camera, pose) for pose in tried])
 
 
 def _worth_following(matches: Iterable[CoarseMatch], most: int) -> Iterator[CoarseMatch]:

@@ -13,7 +13,7 @@ import numpy as np
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
 from lcc_validator.alignment.model import CLOCK, Hypotheses
 from lcc_validator.alignment.refits import PROMISING
-from lcc_validator.alignment.search import coarse_match, within_coarse_reach
+from lcc_validator.alignment.search import CoarseMatch, coarse_match, side_by_side, within_coarse_reach
 from lcc_validator.frames.source import evenly_spaced
 from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.camera import Calibration
@@ -31,13 +31,16 @@ def offset_by_pairing(frames: FeatureSet, reader: FeatureReader, calibration: Ca
     if run is None:
         return None
     step_s, given = _step_s(run), Hypotheses.at(run.camera, calibration.T_camera_lidar)
-    reach, tried = min(round(LONGEST_OFFSET_S / step_s), len(run) - _FEWEST_PAIRS), {}
-    for shift in range(-reach, reach + 1):
+    reach = min(round(LONGEST_OFFSET_S / step_s), len(run) - _FEWEST_PAIRS)
+
+    def match_at(shift: int) -> CoarseMatch:
         pairs = _shifted(run, shift)
         start = given.with_value(CLOCK, float(np.median(pairs.lags_s(heading_rad(given.pose)))))
-        tried[shift] = coarse_match(within_coarse_reach(pairs, start), start)
-    best = max(tried.values(), key=lambda match: match.significance)
-    clear = best.significance >= max(PROMISING, tried[0].significance) + _CLEAR_MARGIN
+        return coarse_match(within_coarse_reach(pairs, start), start)
+
+    tried = side_by_side(run, match_at, range(-reach, reach + 1))
+    best = max(tried, key=lambda match: match.significance)
+    clear = best.significance >= max(PROMISING, tried[reach].significance) + _CLEAR_MARGIN
     return best.peak.value(CLOCK) if clear else None
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import partial
 from typing import Sequence
 
 import numpy as np
@@ -34,7 +35,7 @@ from lcc_validator.alignment.refits import (
     refitted,
     retimed,
 )
-from lcc_validator.alignment.search import coarse_match
+from lcc_validator.alignment.search import coarse_match, side_by_side
 from lcc_validator.geometry.pose import perturbed, pose_error
 from lcc_validator.geometry.wide_lenses import EquirectangularLens
 
@@ -51,7 +52,8 @@ _LENSES_FOLLOWED = 2  # Each costs a fit.
 def other_lenses(objective: Objective, start: Hypotheses, suspects: Suspects) -> list[Hypotheses]:
     starts = [start.with_camera(camera) for camera in suspects.mistaken_cameras]
     starts += [start.with_value(unknown, value) for unknown, values in _OTHER_LENSES.items() for value in values]
-    matches = sorted((coarse_match(objective, start) for start in starts), key=lambda match: -match.significance)
+    matches = side_by_side(objective.frames, partial(coarse_match, objective), starts)
+    matches.sort(key=lambda match: -match.significance)
     return [match.peak.without(MOTION) for match in matches[:_LENSES_FOLLOWED] if match.significance >= PROMISING]
 
 

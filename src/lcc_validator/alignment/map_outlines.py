@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from lcc_validator.alignment.cloud_edges import GRAZING_FACTOR, MIN_STEP_M, MIN_STEP_SHARE, OUTLINE, Edges
+from lcc_validator.frames.directions import elevation_and_azimuth, nearness_picture
 from lcc_validator.frames.records import Cloud
-from lcc_validator.frames.sweep import azimuth_from
 from lcc_validator.geometry.pose import lengths
 
 # The picture.
@@ -48,8 +48,7 @@ class _Picture(NamedTuple):
 def visible(cloud: Cloud, viewpoint: np.ndarray, heading_rad: float) -> Cloud:
     """The points that no nearer surface covers."""
     row, column, range_m = _cells(cloud.xyz.T - viewpoint[:, None], heading_rad)
-    nearness, farthest_first = np.zeros(_shape(row, column), np.float32), np.argsort(-range_m)
-    nearness[row[farthest_first], column[farthest_first]] = 1 / range_m[farthest_first]
+    nearness = nearness_picture(_shape(row, column), row, column, range_m)
     surface = cv2.morphologyEx(nearness, cv2.MORPH_CLOSE, _SURFACE_GAP)
     return cloud.select(np.flatnonzero(surface[row, column] * range_m < _HIDDEN_BEHIND))
 
@@ -104,11 +103,15 @@ def _directions(log_range: np.ndarray) -> tuple[list[np.ndarray], np.ndarray]:
     smooth = cv2.GaussianBlur(log_range, (0, 0), 1)
     slopes = [cv2.Sobel(smooth, -1, *order, scale=1 / 8) for order in ((1, 0), (0, 1))]
     steepness = _length(*slopes)
-    *mean, size = (
-        cv2.GaussianBlur(values / (steepness + _FLAT_SLOPE), (0, 0), _STRAIGHT_CELLS) for values in (*slopes, steepness)
-    )
+    *mean, size = (_blurred(values / (steepness + _FLAT_SLOPE)) for values in (*slopes, steepness))
     length = np.maximum(_length(*mean), 1e-9)
     return [part / length for part in mean], length / (size + _FLAT_SLOPE)
+
+
+def _blurred(plane: np.ndarray) -> np.ndarray:
+    """At half the size, which is several times quicker. Halving and doubling each blur by a cell themselves."""
+    small = cv2.GaussianBlur(cv2.pyrDown(plane), (0, 0), math.sqrt(_STRAIGHT_CELLS**2 - 2) / 2)
+    return cv2.pyrUp(small, dstsize=plane.shape[::-1])
 
 
 def _length(x: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -123,10 +126,8 @@ def _tangents(xyz: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _cells(xyz: np.ndarray, heading_rad: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    x, y, z = xyz
-    angles = np.arctan2(z, np.sqrt(x * x + y * y)), azimuth_from(x, y, heading_rad) + np.float32(heading_rad)
     # Cells are fixed to the LiDAR's axes, so that another calibration finds much the same outlines.
-    row, column = (np.floor(angle / _CELL_RAD).astype(np.intp) for angle in angles)
+    row, column = (np.floor(angle / _CELL_RAD).astype(np.intp) for angle in elevation_and_azimuth(xyz, heading_rad))
     range_m = np.maximum(lengths(xyz), np.float32(1e-3))
     return row - row.min() + _BORDER_CELLS, column - column.min() + _BORDER_CELLS, range_m
 

@@ -45,6 +45,7 @@ from lcc_validator.alignment.refits import (
     retimed,
 )
 from lcc_validator.alignment.search import MIN_SAMPLES, search, with_sensors_free, within_coarse_reach
+from lcc_validator.compute.forks import in_parallel
 from lcc_validator.frames.sweep import heading_rad
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import angle_and_distance, pose_error, rigid
@@ -118,7 +119,7 @@ def _selected(found: Estimate, suspects: Suspects) -> Sensors | None:
         turned = rigid(found.peaks.pose[:3, :3] @ given.pose[:3, :3].T, (0, 0, 0)) @ given.pose
         starts += other_lenses(few, given.with_poses(turned[None]), suspects)
         starts += other_offsets(few, found.best, suspects)
-    best = _likeliest([refitted(few, start, unknowns) for start in starts], suspects)
+    best = _likeliest(list(in_parallel(lambda start: refitted(few, start, unknowns), starts)), suspects)
     lens_matters = lens_share(few, best) >= LEAST_LENS_SHARE
     if not (widely or lens_matters or offset_matters(best) or clock_on_time_s(few, best)):
         return None

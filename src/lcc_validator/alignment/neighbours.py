@@ -12,8 +12,8 @@ from typing import Iterator
 
 import numpy as np
 
+from lcc_validator.frames.directions import elevation_and_azimuth
 from lcc_validator.frames.records import Cloud
-from lcc_validator.frames.sweep import azimuth_from
 from lcc_validator.geometry.pose import lengths
 
 # The grid of directions.
@@ -90,10 +90,8 @@ class Scan:
 def make_scan(cloud: Cloud, viewpoint: np.ndarray, heading_rad: float) -> Scan:
     """Link the points of a cloud that is not empty. Azimuth wraps opposite `heading_rad`."""
     xyz = np.ascontiguousarray(cloud.xyz.T) - viewpoint.astype(np.float32)[:, None]
-    x, y, z = xyz
-    flat_m = np.sqrt(x * x + y * y)
-    range_m = np.maximum(np.sqrt(flat_m * flat_m + z * z), np.float32(1e-3))
-    azimuth, elevation = azimuth_from(x, y, heading_rad) + np.float32(heading_rad), np.arctan2(z, flat_m)
+    range_m = np.maximum(lengths(xyz), np.float32(1e-3))
+    elevation, azimuth = elevation_and_azimuth(xyz, heading_rad)
     finer = max(_spacing_rad(azimuth, elevation) / _CELLS_PER_SPACING / _FINEST_CELL_RAD, 1)
     cell_rad = _FINEST_CELL_RAD * _CELL_SIZE_STEP ** round(math.log(finer, _CELL_SIZE_STEP))
     column, row = (_numbered(angle, cell_rad) + max(_STRIPS) for angle in (azimuth, elevation))

@@ -8,8 +8,11 @@ from typing import Iterable, Iterator
 import numpy as np
 
 from lcc_validator.alignment.feature_set import FeatureSet
+from lcc_validator.alignment.grid_scorer import NUMPY
+from lcc_validator.alignment.image_edges import LEVELS
 from lcc_validator.alignment.model import TIMING, Hypotheses, Model, Unknown
 from lcc_validator.alignment.terms.base import Derivatives, Term
+from lcc_validator.compute.backend import Backend
 
 # Squared pixels that a unit step is taken to move the samples at least, so that none is endless where they hardly move.
 _LEAST_METRIC_PER_DEG, _LEAST_METRIC_PER_M, _LEAST_METRIC_PER_STD = 1e-3, 3.0, 0.05
@@ -89,7 +92,12 @@ class Objective:
         return np.concatenate([term.scores(hypothesis[:1]) for term in self.terms])
 
     def score_poses(self, hypothesis: Hypotheses, poses: np.ndarray, level: int) -> np.ndarray:
-        return np.sum([term.score_poses(hypothesis, poses, level, self.frames.backend) for term in self.terms], 0)
+        """Only the coarsest maps are small enough for any GPU."""
+
+        def score(some: np.ndarray, backend: Backend) -> np.ndarray:
+            return np.sum([term.score_poses(hypothesis, some, level, backend) for term in self.terms], 0)
+
+        return self.frames.scorer.scores(score, poses) if level == LEVELS - 1 else score(poses, NUMPY)
 
 
 class LinearisedScore:
@@ -112,6 +120,12 @@ class LinearisedScore:
     def scores(self, step: np.ndarray) -> np.ndarray:
         """Each sample's, after a step (P,) from a single hypothesis."""
         return np.concatenate([part.scores(step[None])[0] for part in self._parts])
+
+    def score(self, steps: np.ndarray) -> np.ndarray:
+        """(K,) after steps (K, P), priors included."""
+        offsets = steps + self._from_prior
+        of_terms = sum(part.scores(steps).sum(1, dtype=float) for part in self._parts)
+        return of_terms - 0.5 * (offsets @ self.prior * offsets).sum(1)
 
     def expansion(self, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The score (K,), its gradient (K, P) and its downward curvature (K, P, P), priors included."""
@@ -155,7 +169,7 @@ def _summed(jacobians: tuple[np.ndarray, ...], derivatives: Derivatives) -> tupl
         bent = jacobians[first] * (0.5 * own_bend[:, None])
         for jacobian, bend in zip(jacobians[first + 1 :], mixed_bends):
             bent += jacobian * bend[:, None]
-        gradient = gradient + _outer(jacobians[first], slope[:, None])[:, :, 0].astype(float)
+        gradient = gradient + (jacobians[first] @ slope[:, :, None])[:, :, 0].astype(float)
         half = half + _outer(bent, jacobians[first]).astype(float)
     return np.asarray(gradient), -(half + np.swapaxes(half, 1, 2))
 
@@ -165,4 +179,5 @@ def _taken(arrays: Iterable[np.ndarray], at: np.ndarray) -> Iterator[np.ndarray]
 
 
 def _outer(left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    return left @ right.transpose(0, 2, 1)
+    """(K, P, Q) of (K, P, N) and (K, Q, N). For so few rows, BLAS is quicker one vector at a time."""
+    return (right[:, None] @ left[..., None])[..., 0]

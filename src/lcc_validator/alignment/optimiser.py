@@ -9,7 +9,7 @@ import numpy as np
 
 from lcc_validator.alignment.model import Hypotheses
 from lcc_validator.alignment.objective import LinearisedScore, Objective
-from lcc_validator.compute.threads import in_threads
+from lcc_validator.compute.forks import in_parallel
 from lcc_validator.geometry.pose import pose_error
 
 
@@ -31,13 +31,15 @@ _GROWTH, _SHRINKAGE = 2, 3  # Of the reach, after a step that helped and one tha
 _LEAST_BEND = 0.7  # Of the slope over the reach. Where the score is flatter than this, the reach sets the step.
 _SAME_PEAK = np.repeat([0.1, 0.02], 3)  # Degrees and metres: about a pixel of the finest map.
 _BATCH_SAMPLES = 30_000  # Hypotheses times samples whose arrays still fit the cache.
+_FEWEST_SHARED = 4  # Batches. Fewer are done sooner than forks are started.
 
 
 def optimise(objective: Objective, level: int, starts: Hypotheses, effort: Effort) -> Hypotheses:
     """The peak above each start, in the same order."""
     together = max(_BATCH_SAMPLES // max(len(objective), 1), 1)
     batches = [starts[first : first + together] for first in range(0, len(starts), together)]
-    peaks = in_threads(lambda batch: _newton(LinearisedScore(objective, level, batch), effort), batches)
+    each = in_parallel if len(batches) >= _FEWEST_SHARED else map
+    peaks = each(lambda batch: _newton(LinearisedScore(objective, level, batch), effort), batches)
     return Hypotheses.joined(list(peaks))
 
 
@@ -45,14 +47,15 @@ def _newton(linearised: LinearisedScore, effort: Effort) -> Hypotheses:
     whiten = np.linalg.inv(np.linalg.cholesky(linearised.metric()))
     steps, reach_px = np.zeros(whiten.shape[:2]), np.full(len(whiten), _FIRST_REACH_PX)
     score, gradient, curvature = linearised.expansion(steps)
-    for _ in range(effort.rounds):
+    for rounds_left in reversed(range(effort.rounds)):
         stride, length_px = _step(gradient, curvature, whiten, reach_px)
         if length_px.max() < effort.settled_px:
             break
-        tried = linearised.expansion(steps + stride)
+        tried = linearised.expansion(steps + stride) if rounds_left else (linearised.score(steps + stride),)
         better = tried[0] > score
         steps[better] += stride[better]
-        score[better], gradient[better], curvature[better] = (part[better] for part in tried)
+        for so_far, now in zip((score, gradient, curvature), tried):
+            so_far[better] = now[better]
         reach_px = np.where(better, np.minimum(_GROWTH * reach_px, _MOST_REACH_PX), length_px / _SHRINKAGE)
     return replace(linearised.objective.model.moved(linearised.around, steps), score=score)
 

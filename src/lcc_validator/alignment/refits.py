@@ -18,6 +18,7 @@ from lcc_validator.alignment.model import (
 )
 from lcc_validator.alignment.objective import Objective
 from lcc_validator.alignment.optimiser import CLOSE, optimise
+from lcc_validator.compute.forks import in_parallel
 from lcc_validator.frames.motion import Twist
 from lcc_validator.geometry.camera import Camera
 from lcc_validator.geometry.pose import pose_error
@@ -59,7 +60,8 @@ def for_comparison(found: Estimate) -> tuple[Objective, Hypotheses]:
 def best_refit(
     objective: Objective, starts: Sequence[Hypotheses], free: Sequence[Unknown], levels: Sequence[int] = _FROM_AFAR
 ) -> Hypotheses:
-    return max((refitted(objective, start, free, levels) for start in starts), key=lambda fit: fit.score[0])
+    fits = in_parallel(lambda start: refitted(objective, start, free, levels), starts)
+    return max(fits, key=lambda fit: fit.score[0])
 
 
 def refitted(

@@ -6,7 +6,7 @@ import itertools
 import math
 from dataclasses import replace
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Callable, NamedTuple, Sequence, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,12 @@ from lcc_validator.alignment.image_edges import LEVELS
 from lcc_validator.alignment.model import MOTION, SPEED_X, SPEED_Y, USUAL_LENS_FLAWS, Hypotheses
 from lcc_validator.alignment.objective import LinearisedScore, Objective
 from lcc_validator.alignment.optimiser import BRIEF, CLOSE, EXACT, GLANCING, ROUGH, distinct, optimise
+from lcc_validator.compute.forks import in_parallel
 from lcc_validator.geometry.pose import angle_and_distance, perturbed, pose_error
 from lcc_validator.limits import SEARCH_RANGE
+
+T = TypeVar("T")
+R = TypeVar("R")
 
 
 class _Stage(NamedTuple):
@@ -33,6 +37,7 @@ _GRID_REACH_DEG = SEARCH_RANGE.turn_deg_at(6.5)  # Most edges lie further away t
 _GRID_STEP_PX, _GRID_STEP_DEG = 1.7, (1.0, 2.0)  # Just under the width of a peak of the coarsest map, within bounds.
 _ROLL_STEPS = 1.5  # Roll moves the pixels of all but a fisheye's rim less than pitch and yaw do.
 _GRID_SAMPLES = 4_000  # The coarsest maps have few pixels, so more tell no more.
+_POSES_PER_PART = 1_000  # For one core to score: more than a coarse match has in all.
 
 # From coarse maps to fine, ever fewer hypotheses are optimised on ever more samples, at about the same cost each time.
 _FUNNEL = _Stage(3, 32, 4_000), _Stage(2, 20, 6_000), _Stage(1, 8, 10_000)
@@ -134,6 +139,16 @@ def within_coarse_reach(frames: FeatureSet, start: Hypotheses) -> Objective:
     return objective.select(objective.pixels(start, math.radians(COARSE_REACH_DEG) * frames.camera.fx)[2])
 
 
+def coarse_matches(frames: FeatureSet, starts: Sequence[Hypotheses]) -> list[CoarseMatch]:
+    """Each on the samples within its reach."""
+    return side_by_side(frames, lambda start: coarse_match(within_coarse_reach(frames, start), start), starts)
+
+
+def side_by_side(frames: FeatureSet, search: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """Searches that score grids on these frames, on several cores. A fork cannot use its parent's GPU."""
+    return list(map(search, items) if frames.scorer.on_gpu else in_parallel(search, items))
+
+
 def coarse_match(objective: Objective, start: Hypotheses) -> CoarseMatch:
     """A search at a twentieth of the cost, for sifting many starts."""
     if len(objective) < MIN_SAMPLES:
@@ -150,7 +165,10 @@ def _grid_peaks(objective: Objective, start: Hypotheses, reach_deg: float) -> Hy
     step_deg = np.clip(math.degrees(_GRID_STEP_PX * 2 ** (LEVELS - 1) / start.camera.fx), *_GRID_STEP_DEG)
     inside, turns = _rotation_grid(float(step_deg), reach_deg)
     poses, scores = turns @ start.pose, np.full(inside.shape, -np.inf)
-    scores[inside] = objective.thinned(_GRID_SAMPLES).score_poses(start, poses, LEVELS - 1)
+    few, parts = objective.thinned(_GRID_SAMPLES), np.array_split(poses, math.ceil(len(poses) / _POSES_PER_PART))
+    scores[inside] = np.concatenate(
+        side_by_side(few.frames, lambda part: few.score_poses(start, part, LEVELS - 1), parts)
+    )
     padded = np.pad(scores, 1, constant_values=-np.inf)
     around = [np.roll(padded, shift, axis)[1:-1, 1:-1, 1:-1] for axis in range(3) for shift in (-1, 1)]
     peaks = np.flatnonzero((scores >= np.max(around, axis=0))[inside])

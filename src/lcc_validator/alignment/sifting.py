@@ -9,10 +9,11 @@ import numpy as np
 
 from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.model import Hypotheses
-from lcc_validator.alignment.search import coarse_match, within_coarse_reach
+from lcc_validator.alignment.search import coarse_matches
 from lcc_validator.frames.corrections import Correction
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import angle_and_distance, pose_error, rigid
+from lcc_validator.progress import stage
 
 # The significance of coarse matches, in standard deviations.
 _PROMISING = 6.5  # Chance reaches 5 or so.
@@ -50,8 +51,9 @@ def promising(
     """
     if not frames or frames.blank:
         return []
+    stage("trying other readings of the data")
     as_given, *starts = (start_of(frames, given, *other) for other in [(given, Correction()), *others])
-    own, *matches = (coarse_match(within_coarse_reach(frames, start), start) for start in (as_given, *starts))
+    own, *matches = coarse_matches(frames, [as_given, *starts])
     best = max(match.significance for match in matches)
     least = max(_PROMISING, own.significance + _CLEAR_LEAD, _AS_GOOD * max(best, to_beat))
     turns_deg = {

@@ -13,10 +13,10 @@ from lcc_validator.cli.data import (
     described,
     frames_from,
     named_inputs,
-    progress_bar,
     selection_from,
 )
 from lcc_validator.cli.flags import add_force, settings_from
+from lcc_validator.cli.progress_line import progress_line
 from lcc_validator.cli.result_files import ResultFiles
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.cli.rig_table import described_rig, rig_table
@@ -85,9 +85,9 @@ def _examined(
 ) -> tuple[str, Outcome]:
     """The table to print, and what there is to write."""
     if rig.only is not None:
-        with described(rig.only):
-            result, outcome = examine(job, rig.only, calibrations[rig.only.image_topic], lookups, progress_bar)
+        with described(rig.only), progress_line():
+            result, outcome = examine(job, rig.only, calibrations[rig.only.image_topic], lookups)
         return result_table(result), outcome
-    with described_rig(rig):
-        results, outcome = examine_rig(job, rig, calibrations, lookups, progress_bar)
+    with described_rig(rig), progress_line():
+        results, outcome = examine_rig(job, rig, calibrations, lookups)
     return rig_table(results, outcome.record), outcome

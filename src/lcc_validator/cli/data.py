@@ -7,9 +7,7 @@ import math
 import sys
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Iterable, Iterator, Sequence, TypeVar
-
-from tqdm import tqdm
+from typing import Iterator, Sequence
 
 from lcc_validator.cli.calibration_flags import add_intrinsics_flags, add_reading_flags
 from lcc_validator.cli.flags import add_settings, settings_from
@@ -18,8 +16,6 @@ from lcc_validator.geometry.camera import Calibration
 from lcc_validator.io.document import full_path
 from lcc_validator.io.recording import KINDS, Recording, Selection, open_pooled
 from lcc_validator.limits import MOST_FRAMES
-
-T = TypeVar("T")
 
 
 def add_data_arguments(parser: argparse.ArgumentParser, *, several: bool = False, settings: tuple = ()) -> None:
@@ -99,11 +95,6 @@ def described(recording: Recording) -> Iterator[None]:
     _print_notes(recording.notes[told:])
     for cause, skipped in recording.skipped.items():
         print(f"skipped {skipped} frame{'s' * (skipped != 1)}: {cause}", file=sys.stderr)
-
-
-def progress_bar(items: Iterator[T], count: int) -> Iterable[T]:
-    """Shown on a terminal only."""
-    return tqdm(items, total=count, unit="frame", leave=False, disable=None)
 
 
 def _print_notes(notes: list[str]) -> None:

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Mapping
 
 from lcc_validator.cli.check import add_job_arguments, job_from
-from lcc_validator.cli.data import named_inputs, opened, progress_bar
+from lcc_validator.cli.data import named_inputs, opened
+from lcc_validator.cli.progress_line import progress_line
 from lcc_validator.cli.result_files import ResultFiles
 from lcc_validator.cli.result_table import result_table
 from lcc_validator.errors import blaming
@@ -62,14 +63,16 @@ def _tried(
     """Check the candidate and the known-bad, and print each one's table."""
     with noting() as lookups, opened([job.recording], args) as (recording, calibration):
         outputs.protect(inputs_of(recording, job.settings))
-        good, good_outcome = examine(job, recording, calibration, lookups, progress_bar)
+        with progress_line():
+            good, good_outcome = examine(job, recording, calibration, lookups)
         good = replace(good, estimate=None)  # It holds every frame's maps.
         sizes = ", ".join(f"{name} {figure(size, good.axes[name].unit, '+')}" for name, size in declared.items())
         print(f"\nThe candidate, which must pass:\n{result_table(good)}\n")
 
         caption = f"The known-bad: the calibration made wrong on purpose, by {sizes}."
         wrong = known_bad(calibration, declared, rectified=recording.rectified)
-        bad, bad_outcome = examine(replace(job, caption=caption), recording, wrong, lookups, progress_bar)
+        with progress_line():
+            bad, bad_outcome = examine(replace(job, caption=caption), recording, wrong, lookups)
     print(f"\nThe known-bad ({sizes}), which must fail:\n{result_table(bad)}\n")
     outputs.protect(bad_outcome.inputs)
     return decide(good, bad, declared), dict(zip(_TRIALS, (good_outcome, bad_outcome)))

@@ -42,7 +42,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     def run() -> int:
         args = _parse(sys.argv[1:] if argv is None else argv)
         reuse_freed_memory()
-        return int(args.run(args))
+        from lcc_validator.compute.forks import allowing_forks  # It imports OpenCV, which `--help` can do without.
+
+        with allowing_forks():
+            return int(args.run(args))
 
     return exit_code_of("lcc", run)
 

@@ -8,9 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Iterator, Mapping, Sequence
 
-from lcc_validator.cli.data import add_data_arguments, frames_from, named_inputs, progress_bar, selection_from
+from lcc_validator.cli.data import add_data_arguments, frames_from, named_inputs, selection_from
 from lcc_validator.cli.flags import add_force, settings_from
 from lcc_validator.cli.link_text import add_joint_flag, link_json, link_lines
+from lcc_validator.cli.progress_line import progress_line
 from lcc_validator.cli.refine_files import YAML_SUFFIXES, RefineFiles
 from lcc_validator.cli.result_table import refinement_table
 from lcc_validator.cli.rig_table import described_rig
@@ -139,8 +140,8 @@ def _refine(paths: Sequence[Path], files: RefineFiles, args: argparse.Namespace,
         outputs.protect(path for recording in recordings for path in inputs_of(recording, settings))
         files.claim_for(outputs, rig.file_names, has_links=bool(chains))
 
-        with described_rig(rig):
-            pairs = refine_each(rig, given, settings, frames_from(args), progress_bar)
+        with described_rig(rig), progress_line():
+            pairs = refine_each(rig, given, settings, frames_from(args))
         pairs, moved = mend(pairs, chains, mounts, settings)
 
         inputs = [path for recording in recordings for path in recording.files]

@@ -46,7 +46,7 @@ def merged(scans: Sequence[Cloud]) -> Cloud:
 
     times = [None if scan.time_s is None else scan.time_s + np.float32(scan.stamp - first.stamp) for scan in scans]
     return Cloud(
-        xyz=np.concatenate([scan.xyz for scan in scans]),
+        xyz=np.concatenate([scan.xyz.T for scan in scans], 1).T,
         intensity=joined([scan.intensity for scan in scans]),
         ring=joined([scan.ring for scan in scans]),
         time_s=joined(times),

@@ -14,6 +14,7 @@ import cv2
 import numpy as np
 
 from lcc_validator.frames.accumulation import merged, thinned
+from lcc_validator.frames.directions import cells_all_around, nearness_picture
 from lcc_validator.frames.motion import Twist, twist_of
 from lcc_validator.frames.planes import Planes, sampled, spread, voxel_for
 from lcc_validator.frames.records import Cloud
@@ -54,7 +55,7 @@ def local_map(cloud: Cloud, twist: Twist, sides: Sequence[Sequence[Cloud]], *, s
     voxel_m = voxel_for(sampled(cloud, _PLANE_POINTS))
 
     def placed(scan: Cloud, twist: Twist, pose: np.ndarray) -> _Placed:
-        few = _points(sampled(scan, _PLANE_POINTS), twist, sweeps).astype(float)
+        few = _points(sampled(scan, _PLANE_POINTS), twist, sweeps)
         return _Placed(scan, twist, pose, few, thinned(spread(Cloud(few.T), voxel_m / 2), _POSE_POINTS).xyz.T)
 
     middle = placed(cloud, twist, np.eye(4))
@@ -88,8 +89,8 @@ def local_map(cloud: Cloud, twist: Twist, sides: Sequence[Sequence[Cloud]], *, s
 def twist_to(scan: Cloud, middle: Cloud, local_map: Cloud, near: Twist) -> Twist | None:
     """The twist that leads from the middle scan of a map of sweeps to another, more exactly than two scans show it."""
     surfaces, interval_s = sampled(local_map, _MAP_PLANE_POINTS), scan.stamp - middle.stamp
-    planes = Planes(surfaces.xyz.T.astype(float), voxel_for(surfaces))
-    points = spread(sampled(scan, _PLANE_POINTS), planes.voxel_m / 2).xyz.T.astype(float)
+    planes = Planes(surfaces.xyz.T, voxel_for(surfaces))
+    points = spread(sampled(scan, _PLANE_POINTS), planes.voxel_m / 2).xyz.T
     pose = planes.align(points, near.travel(interval_s))
     return twist_of(pose, interval_s) if planes.share_matched(points, pose) >= _MIN_SHARE_MATCHED else None
 
@@ -106,24 +107,20 @@ def _points(cloud: Cloud, twist: Twist, sweeps: bool) -> np.ndarray:
 
 
 def _moved(scan: _Placed, pose: np.ndarray, sweeps: bool) -> Cloud:
-    cloud = scan.cloud.returns()
-    cloud = cloud.select(np.flatnonzero(lengths(cloud.xyz.T) > _OWN_BODY_M))
+    cloud = scan.cloud.returns(beyond_m=_OWN_BODY_M)
     xyz = transformed(pose, _points(cloud, scan.twist, sweeps))
-    return Cloud(xyz.T.astype(np.float32), cloud.intensity, stamp=cloud.stamp)
+    return Cloud(xyz.T, cloud.intensity, stamp=cloud.stamp)
 
 
 def _seen_through(points: Cloud, scan: Cloud) -> np.ndarray:
     """For each point, whether all the scan's beams around it went further. What was there has moved on."""
-    nearness = np.zeros((round(math.pi / _CELL_RAD) + 1, round(2 * math.pi / _CELL_RAD) + 1), np.float32)
-    row, column, range_m = _directions(scan)
-    farthest_first = np.argsort(-range_m)
-    nearness[row[farthest_first], column[farthest_first]] = 1 / range_m[farthest_first]
+    nearness = nearness_picture(
+        (round(math.pi / _CELL_RAD) + 1, round(2 * math.pi / _CELL_RAD) + 1), *_directions(scan)
+    )
     row, column, range_m = _directions(points)
     around = cv2.dilate(nearness, _BEAMS_AROUND)[row, column]
     return (around > 0) & ((range_m * (1 + _CLEARANCE_SHARE) + _CLEARANCE_M) * around < 1)
 
 
 def _directions(cloud: Cloud) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    x, y, z = xyz = np.ascontiguousarray(cloud.xyz.T)
-    row = (np.arctan2(z, np.sqrt(x * x + y * y)) + math.pi / 2) / _CELL_RAD
-    return row.astype(np.intp), ((np.arctan2(y, x) + math.pi) / _CELL_RAD).astype(np.intp), lengths(xyz)
+    return (*cells_all_around(cloud.xyz.T, _CELL_RAD, _CELL_RAD), lengths(cloud.xyz.T))

@@ -6,6 +6,7 @@ from typing import Sequence
 
 import numpy as np
 
+from lcc_validator.compute.forks import in_parallel
 from lcc_validator.compute.threads import in_threads
 from lcc_validator.frames.disagreement import Comparison, disagreement
 from lcc_validator.frames.motion import Trajectory, Twist
@@ -64,7 +65,7 @@ class Odometry:
         by_speed = sorted(recorded, key=lambda index: float(np.linalg.norm(recorded[index].linear_m_s)))
         places = np.linspace(len(by_speed) - 1, 0, min(_TESTED_SCANS, len(by_speed)))
         tested = [by_speed[round(place)] for place in places.tolist()]
-        comparisons = in_threads(lambda index: self._compared(index, recorded[index]), tested)
+        comparisons = in_parallel(lambda index: self._compared(index, recorded[index]), tested)
         return disagreement([each for each in comparisons if each])
 
     def _compared(self, index: int, recorded: Twist) -> Comparison | None:

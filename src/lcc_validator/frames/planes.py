@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from itertools import combinations_with_replacement
 
 import numpy as np
 
@@ -18,7 +19,9 @@ _NEAREST_M = 1.0  # Nearer returns are off the rig itself.
 _VOXELS_PER_RANGE, _VOXEL_M = 7, (0.4, 1.5)  # Indoors the surfaces are smaller, and nearer.
 
 # Planes.
-_HALF_GRID = np.array([48, 48, 12])[:, None]  # Voxels to each side along x, y and z: seven times the usual range.
+_GRID = (97, 97, 25)  # Voxels along x, y and z. To each side they reach seven times the usual range.
+_HALF_GRID = (np.array(_GRID, np.float32) // 2)[:, None]
+_CORNERS = 0 * _HALF_GRID, 2 * _HALF_GRID
 _MIN_POINTS = 5  # In a voxel, for a plane and some test of it.
 _MAX_THICKNESS_SHARE = 0.1  # Of the variance along the plane's shorter side.
 _MIN_WIDTH_VOXELS = 0.06  # A single scan line is no plane: it moves with the sensor, and would vote for standing still.
@@ -46,24 +49,20 @@ _PEAK_WIDTH_M = 0.75  # The votes for one shift spread so far to each side, as s
 
 
 class Planes:
-    """The flat voxels of a scan, for (3, N) points."""
+    """The flat voxels of a scan, for (3, N) points in float32."""
 
     def __init__(self, xyz: np.ndarray, voxel_m: float) -> None:
         self.voxel_m = voxel_m
-        voxels, member, counts = np.unique(self._voxel(xyz), return_inverse=True, return_counts=True)
-        means = np.array([np.bincount(member, row) for row in xyz]) / counts
-        offsets = xyz - means.take(member, 1)
-        full = np.flatnonzero(counts >= _MIN_POINTS)
-        scatter = np.array([[np.bincount(member, a * b)[full] for a in offsets] for b in offsets]) / counts[full]
-        spreads, axes = np.linalg.eigh(scatter.T)
+        voxels, means, scatter = _moments(xyz, self._voxel(xyz))
+        spreads, axes = np.linalg.eigh(scatter)
         thin = spreads[:, 0] < _MAX_THICKNESS_SHARE * spreads[:, 1]
         flat = thin & (spreads[:, 1] > (_MIN_WIDTH_VOXELS * voxel_m) ** 2)
         if _looks_down(xyz):
-            flat &= ~_seen_edge_on(axes[:, :, 0].T, means[:, full])
+            flat &= ~_seen_edge_on(axes[:, :, 0].T, means)
         normals = axes[flat, :, 0].T
-        self._planes = np.hstack([np.zeros((4, 1)), np.vstack([normals, (normals * means[:, full[flat]]).sum(0)])])
-        self._plane_at = np.zeros(int(np.prod(2 * _HALF_GRID + 1)), np.int32)
-        self._plane_at[voxels[full[flat]]] = np.arange(1, flat.sum() + 1)
+        planes = np.vstack([normals, (normals * means[:, flat]).sum(0)])
+        self._planes = np.hstack([np.zeros((4, 1)), planes]).astype(np.float32)
+        self._plane_at = _numbering(voxels[flat])
 
     def search(self, source: np.ndarray, reach_m: float, reach_rad: float) -> np.ndarray:
         """The pose that lays the source onto the planes, within reach of the identity. Large turns are about z."""
@@ -117,7 +116,7 @@ class Planes:
             peak_m = shifts_m[votes.argmax()]
             # The peak lies anywhere within its step, and the pose that it is compared with has been fitted.
             for shift_m in peak_m + _SLIDE_STEP_M * np.array([-1, 0, 1]) / 3:
-                rivals.append((self._support(moved + loosest[:, None] * shift_m, loosest), shift_m))
+                rivals.append((self._support(moved + loosest[:, None] * float(shift_m), loosest), shift_m))
         support, shift_m = max(rivals, default=(0.0, 0.0))
         return support, from_vector([0, 0, 0, *loosest * shift_m]) @ pose
 
@@ -135,7 +134,7 @@ class Planes:
     def _likely_turns(self, source: np.ndarray, reach_rad: float) -> list[np.ndarray]:
         steps = int(math.degrees(reach_rad) / _TURN_STEP_DEG) + 1
         turns = np.array([from_vector([0, 0, step * _TURN_STEP_DEG, 0, 0, 0]) for step in range(-steps, steps + 1)])
-        normals, _, closeness = self._match(np.hstack(turns[:, :3, :3] @ source), _TURN_SCALE_M)
+        normals, _, closeness = self._match(np.hstack(list(transformed(turns, source))), _TURN_SCALE_M)
         votes = (closeness * (1 - normals[2] ** 2)).reshape(len(turns), -1).sum(1)
         return list(turns[np.argsort(-votes, kind="stable")[:_TURNS_TRIED]])
 
@@ -150,8 +149,8 @@ class Planes:
         """For each shift along a direction, how many points it lays on surfaces that face that direction."""
         # Points that lie on a surface along that direction have nothing to say.
         normals, _, closeness = self._match(xyz, _ON_PLANE_M)
-        xyz = xyz[:, (closeness < 0.5) | (np.abs(direction @ normals) > _MIN_SLIDE_COSINE)]
-        slid = xyz[:, None] + np.outer(direction, shifts_m)[:, :, None]
+        xyz = xyz.compress((closeness < 0.5) | (np.abs(direction @ normals) > _MIN_SLIDE_COSINE), 1)
+        slid = xyz[:, None] + np.outer(direction, shifts_m.astype(np.float32))[:, :, None]
         normals, _, closeness = self._match(slid.reshape(3, -1), _SLIDE_SCALE_M)
         return (closeness * (direction @ normals) ** 2).reshape(slid.shape[1:]).sum(1)
 
@@ -163,14 +162,36 @@ class Planes:
     def _match(self, xyz: np.ndarray, scale_m: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Each point's plane normal, its distance from the plane, and a weight; all zero outside flat voxels."""
         plane = self._plane_at.take(self._voxel(xyz))
-        planes = self._planes.take(plane, 1)
-        distance_m = (planes[:3] * xyz).sum(0) - planes[3]
+        a, b, c, offset_m = planes = self._planes.take(plane, 1)
+        distance_m = a * xyz[0] + b * xyz[1] + c * xyz[2] - offset_m
         return planes[:3], distance_m, (plane > 0) / (1 + (distance_m / scale_m) ** 2) ** 2
 
     def _voxel(self, xyz: np.ndarray) -> np.ndarray:
-        x, y, z = np.minimum(np.maximum(xyz / self.voxel_m + _HALF_GRID, 0), 2 * _HALF_GRID).astype(np.intp)
-        _, across, high = 2 * _HALF_GRID[:, 0] + 1
-        return (x * across + y) * high + z
+        cells = xyz / self.voxel_m + _HALF_GRID
+        x, y, z = np.minimum(np.maximum(cells, _CORNERS[0], out=cells), _CORNERS[1], out=cells).astype(np.int32)
+        return (x * _GRID[1] + y) * _GRID[2] + z
+
+
+def _moments(xyz: np.ndarray, voxel: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The M voxels that hold enough points for a plane, with their points' means (3, M) and scatter (M, 3, 3)."""
+    counts = np.bincount(voxel)
+    voxels = np.flatnonzero(counts >= _MIN_POINTS)
+    member, xyz = _numbering(voxels).take(voxel).astype(np.intp), xyz.astype(float)
+
+    def mean(values: np.ndarray) -> np.ndarray:
+        return np.bincount(member, values, len(voxels) + 1)[1:] / counts[voxels]
+
+    means, scatter = np.array(list(map(mean, xyz))), np.empty((len(voxels), 3, 3))
+    for one, other in combinations_with_replacement(range(3), 2):
+        scatter[:, one, other] = scatter[:, other, one] = mean(xyz[one] * xyz[other]) - means[one] * means[other]
+    return voxels, means, scatter
+
+
+def _numbering(voxels: np.ndarray) -> np.ndarray:
+    """For every voxel of the grid its number among these, counting from 1, or else 0."""
+    numbers = np.zeros(math.prod(_GRID), np.int32)
+    numbers[voxels] = np.arange(1, len(voxels) + 1)
+    return numbers
 
 
 def sampled(cloud: Cloud, count: int) -> Cloud:
@@ -185,8 +206,10 @@ def sampled(cloud: Cloud, count: int) -> Cloud:
 
 def spread(cloud: Cloud, voxel_m: float) -> Cloud:
     """Points spread evenly in space, so that the ground next to the rig does not outvote everything else."""
-    key = np.floor(cloud.xyz / voxel_m).clip(-2000, 2000).astype(np.int64) @ np.array([1, 1 << 12, 1 << 24])
-    return cloud.select(np.sort(np.unique(key, return_index=True)[1]))
+    x, y, z = np.floor(cloud.xyz.T / voxel_m).clip(-2000, 2000).astype(np.int64)
+    # Sorting each voxel's number together with the point's is several times quicker than sorting indices.
+    voxel, point = np.divmod(np.sort((x + (y << 12) + (z << 24)) * len(x) + np.arange(len(x))), max(len(x), 1))
+    return cloud.select(np.sort(point[np.diff(voxel, prepend=voxel[:1] - 1) > 0]))
 
 
 def usual_range_m(cloud: Cloud) -> float:

@@ -10,6 +10,7 @@ from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.motion import Twist, twist_of
 from lcc_validator.frames.planes import Planes, sampled, spread, voxel_for
 from lcc_validator.frames.records import Cloud
+from lcc_validator.frames.sweep import sweep_of
 
 # Which scans can be matched.
 _INTERVAL_S = (1e-3, 0.35)  # Less is one scan twice; more is beyond what the search below covers in its time.
@@ -136,22 +137,27 @@ def _matches(
         return []
     voxel_m = voxel_for(target)
     sources = [thinned(spread(source, voxel_m / 2), effort.source_points) for source in sources]
-    planes = Planes(_deskewed(target, None), voxel_m)
-    matches = [_searched(planes, source, source.stamp - target.stamp, known, age_s) for source in sources]
+    planes = Planes(_deskewed(target, known), voxel_m)
+    points = [(_deskewed(source, known), source.stamp - target.stamp) for source in sources]
+    matches = [_searched(planes, xyz, interval_s, known, age_s) for xyz, interval_s in points]
     if effort is _THOROUGH and known is None:
         matches = [match.or_its_rival() for match in matches]
     if _agreed(matches) is None:
         # The search often finds one side only, and that side then tells where to look for the other.
         best = max(matches, key=lambda match: match.support)
         matches = [
-            match if match is best else _searched(planes, source, match.interval_s, best.twist, match.interval_s)
-            for source, match in zip(sources, matches)
+            match if match is best else _searched(planes, match.xyz, match.interval_s, best.twist, match.interval_s)
+            for match in matches
         ]
-    return matches if target.time_s is None else _with_deskewing(target, sources, matches)
+    if target.time_s is None:
+        return matches
+    # A spinning LiDAR's scans are all bent alike, so they match about right even before they are deskewed.
+    nearly_right = known is not None or bool(sweep_of(target, 0.0)[0].s_per_rad)
+    return _with_deskewing(target, sources, matches, 1 if nearly_right else _FEWEST_ROUNDS)
 
 
-def _searched(planes: Planes, source: Cloud, interval_s: float, known: Twist | None, age_s: float) -> _Match:
-    xyz, span_s = _deskewed(source, None), abs(interval_s)
+def _searched(planes: Planes, xyz: np.ndarray, interval_s: float, known: Twist | None, age_s: float) -> _Match:
+    span_s = abs(interval_s)
     if known is None:
         pose = planes.search(xyz, _FASTEST_M_S * span_s, _FASTEST_RAD_S * span_s)
     else:
@@ -159,7 +165,7 @@ def _searched(planes: Planes, source: Cloud, interval_s: float, known: Twist | N
     return _Match(planes, xyz, pose, interval_s)
 
 
-def _with_deskewing(target: Cloud, sources: Sequence[Cloud], raw: list[_Match]) -> list[_Match]:
+def _with_deskewing(target: Cloud, sources: Sequence[Cloud], raw: list[_Match], fewest_rounds: int) -> list[_Match]:
     """The motion bends the very scans that show it, and a Livox's surfaces are not even flat until that is undone."""
     matches = raw
     for rounds in range(1, _MOST_ROUNDS + 1):
@@ -171,7 +177,7 @@ def _with_deskewing(target: Cloud, sources: Sequence[Cloud], raw: list[_Match]) 
         matches = [
             _Match(planes, xyz, planes.align(xyz, match.pose), match.interval_s) for xyz, match in zip(points, matches)
         ]
-        if rounds >= _FEWEST_ROUNDS and _alike(before, _mean(matches)):
+        if rounds >= fewest_rounds and _alike(before, _mean(matches)):
             return matches
     return []
 
@@ -198,5 +204,5 @@ def _mean(matches: Sequence[_Match]) -> Twist:
 
 
 def _deskewed(cloud: Cloud, twist: Twist | None) -> np.ndarray:
-    xyz = np.ascontiguousarray(cloud.xyz.T, float)
+    xyz = np.ascontiguousarray(cloud.xyz.T, np.float32)
     return xyz if twist is None or cloud.time_s is None else twist.deskewed(xyz, cloud.time_s)

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Callable, Sequence
+from itertools import groupby
+from typing import Callable, NamedTuple, Sequence
 
 import numpy as np
 
-from lcc_validator.compute.threads import in_threads
+from lcc_validator.compute.forks import in_parallel
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Cloud
 from lcc_validator.frames.scan_matching import can_follow, carried_twist, quick_twist, thorough_twist
 from lcc_validator.frames.scans import Scans
+from lcc_validator.progress import counted
 
 _MEMORY_S = 1.0  # In so long the speed may change by 6 m/s, so an older twist says little.
 _PROBE_S = 0.25  # How far from a lone scan another is tried: far enough to see other things, and near enough to bridge.
@@ -21,20 +23,45 @@ _BEFORE, _AFTER = -1, 1  # The two ways along the sequence, as steps of the inde
 _Matcher = Callable[[Cloud, Sequence[Cloud]], "Twist | None"]
 
 
+class _Run(NamedTuple):
+    """Scans that are near enough in time to learn from one another, and the twists that are known among them."""
+
+    indices: list[int]
+    known: dict[int, Twist]
+
+    @property
+    def gaps(self) -> list[list[int]]:
+        return [list(stretch) for known, stretch in groupby(self.indices, self.known.__contains__) if not known]
+
+
 class ScanSequence:
     """Finds the twists of scans, which are named by their index. It keeps twists, and no clouds."""
 
     def __init__(self, scans: Scans) -> None:
         self._scans = scans
+        self._found: dict[int, Twist] = {}
         self._from_rest: dict[tuple[int, _Matcher], Twist | None] = {}
 
     def twists(self, indices: Sequence[int]) -> dict[int, Twist]:
         """For those of the scans where one is found. Others are read only if they lie beside these."""
-        # Ahead of the runs, since a whole drive may be one run, and this much of it can be shared among threads.
-        list(in_threads(lambda index: self._matched(index, quick_twist), indices))
-        found: dict[int, Twist] = {}
-        for of_run in in_threads(self._along, self._runs(indices)):
-            found.update(of_run)
+        fresh = [index for index in indices if (index, quick_twist) not in self._from_rest]
+        quick = in_parallel(lambda index: self._match(index, quick_twist), fresh)
+        for index, twist in zip(fresh, list(counted("matching scans", quick, len(fresh)))):
+            self._from_rest[index, quick_twist] = twist
+        runs = [
+            _Run(run, self._uncontradicted({**self._earlier(run), **self._quick(run)})) for run in self._runs(indices)
+        ]
+
+        # A whole drive may be one run, but each gap between the twists that are known can be worked on by itself.
+        gaps = [_Run(gap, run.known) for run in runs for gap in run.gaps]
+        carried = counted("matching scans closely", in_parallel(self._carried_forward, gaps), len(gaps))
+        for gap, twists in zip(gaps, list(carried)):
+            gap.known.update(twists)
+
+        found = {index: twist for run in runs if self._is_complete(run) for index, twist in run.known.items()}
+        for twists in in_parallel(self._completed, [run for run in runs if run.indices[0] not in found]):
+            found.update(twists)
+        self._found.update(found)
         return found
 
     def alone(self, index: int) -> Twist | None:
@@ -45,13 +72,19 @@ class ScanSequence:
         """A scan's twist, if it can follow from one that held so long before or after."""
         return self._match(index, lambda cloud, neighbours: carried_twist(cloud, neighbours, known, age_s))
 
-    def _along(self, run: list[int]) -> dict[int, Twist]:
-        """Match from rest, carry what is found into the gaps, and bridge those that are left."""
-        known = self._uncontradicted(self._quick(run))
-        for index in _missing(run, known):
+    def _carried_forward(self, gap: _Run) -> dict[int, Twist]:
+        known = dict(gap.known)
+        for index in gap.indices:
             if twist := self._carried(index, known, _BEFORE) or self._matched(index, thorough_twist):
                 known[index] = twist
+        return known
 
+    def _is_complete(self, run: _Run) -> bool:
+        return len(self._uncontradicted(run.known)) == len(run.indices)
+
+    def _completed(self, so_far: _Run) -> dict[int, Twist]:
+        """Carry twists backwards, and in from scans beside the run, and bridge the gaps that are left."""
+        run, known = so_far
         probes = [probe for index in _missing(run, known) for probe in self._probes(index, run)]
         known = self._uncontradicted({**self._quick(probes), **known})
         for index in reversed(_missing(run, known)):
@@ -123,6 +156,9 @@ class ScanSequence:
         beyond = (other for other in known if way * (other - index) > 0)
         nearest = min(beyond, key=lambda other: abs(other - index), default=None)
         return nearest if nearest is not None and 0 < way * self._interval_s(index, nearest) <= _MEMORY_S else None
+
+    def _earlier(self, indices: Sequence[int]) -> dict[int, Twist]:
+        return {index: self._found[index] for index in indices if index in self._found}
 
     def _quick(self, indices: Sequence[int]) -> dict[int, Twist]:
         return {index: twist for index in indices if (twist := self._matched(index, quick_twist))}

@@ -10,9 +10,10 @@ from typing import Mapping, Sequence
 import cv2
 import numpy as np
 
-from lcc_validator.compute.threads import in_threads
+from lcc_validator.compute.forks import in_parallel
 from lcc_validator.errors import InputError
 from lcc_validator.frames.accumulation import merged
+from lcc_validator.frames.directions import cells_all_around
 from lcc_validator.frames.maps import local_map
 from lcc_validator.frames.motion import STANDING, Twist
 from lcc_validator.frames.pairing import Message
@@ -92,7 +93,7 @@ class Scans:
 
         wanted = [index for index in twists if index not in self._maps][: _MOST_KEPT_MAPS - len(self._maps)]
         if self.sparse:
-            self._maps.update(zip(wanted, in_threads(map_around, wanted)))
+            self._maps.update(zip(wanted, in_parallel(map_around, wanted)))
 
     def neighbours(self, index: int) -> list[Cloud]:
         """The scans before and after, if they are near enough in time to be matched with this one."""
@@ -173,9 +174,6 @@ def has_few_rings(cloud: Cloud) -> bool:
 
 
 def _covered(cloud: Cloud) -> np.ndarray:
-    x, y, z = np.ascontiguousarray(Cloud(cloud.xyz).returns().xyz.T)
-    column = (np.arctan2(y, x) + math.pi) / _COLUMN_RAD
-    row = (np.arctan2(z, np.sqrt(x * x + y * y)) + math.pi / 2) / _ROW_RAD
     covered = np.zeros((round(math.pi / _ROW_RAD) + 1, round(2 * math.pi / _COLUMN_RAD) + 1), bool)
-    covered[row.astype(np.intp), column.astype(np.intp)] = True
+    covered[cells_all_around(Cloud(cloud.xyz).returns().xyz.T, _ROW_RAD, _COLUMN_RAD)] = True
     return covered

@@ -6,13 +6,14 @@ import copy
 import threading
 from abc import ABC, abstractmethod
 from collections import Counter
+from contextlib import closing
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Callable, Iterable, Iterator, Sequence, TypeVar
+from typing import Any, Callable, Generator, Iterable, Iterator, Mapping, Sequence, TypeVar
 
 import numpy as np
 
-from lcc_validator.compute.threads import in_threads
+from lcc_validator.compute.forks import in_parallel
 from lcc_validator.errors import InputError, blaming
 from lcc_validator.frames.corrections import Correction
 from lcc_validator.frames.motion import Trajectory, Twist
@@ -25,26 +26,23 @@ from lcc_validator.frames.scan_matching import can_match
 from lcc_validator.frames.scans import Scans
 from lcc_validator.frames.views import Thumbnail, informative
 from lcc_validator.geometry.camera import Calibration
+from lcc_validator.progress import counted
 
 T = TypeVar("T")
-Progress = Callable[[Iterator[T], int], Iterable[T]]
-"""Wraps an iterator of known length, as a progress bar does."""
 
 # Picking frames.
 _LOOKED_AT_PER_FRAME = 2  # Enough to choose from, at the price of decoding each image.
 _PER_VIEW, _PER_MERGED_VIEW = 12, 3  # More frames of one view only average noise, and a merged scan has done that.
 _TRACKED_FRAMES = 12  # Corners that are followed from so many images tell the peaks of the edges apart.
 _STEREO_FRAMES = 16  # From about here on, stereo's error is the rig's bias and not noise.
+_MANY_FRAMES = 30  # Half of fewer seldom pin every axis.
+_NEWEST_FRAMES = 4  # The fewest that give a verdict by themselves.
 
 _PAIRED_ANEW_FROM_PERIODS = 0.75  # A lesser offset is bridged by the motion, as well as by reading all frames again.
 
 _STRETCH_PAIRS = 50  # Testing twists against one another takes the square of their number.
 
 _MAX_CAUSES = 20  # Of damage. Each file may be one, and the list is printed.
-
-
-def no_progress(items: Iterator[T], count: int) -> Iterable[T]:
-    return items
 
 
 class FrameSource(ABC):
@@ -56,8 +54,16 @@ class FrameSource(ABC):
     """Whether the clock is ruled out as the cause of an error: the argument for `Settings.vouches_for_clock`."""
 
     @abstractmethod
-    def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterable[T]:
-        """`reduce` of at most so many frames, in their order, each with its twist. It may run on several threads."""
+    def reduced(self, reduce: Callable[[Frame], T], most: int) -> Iterable[T]:
+        """`reduce` of at most so many frames, in their order, each with its twist. It runs `in_parallel`."""
+
+    def first_look(self, most: int) -> FrameSource | None:
+        """About half of the frames that `reduced` would give, the newest among them; None unless those are many."""
+        return None
+
+    def knowing(self, results: Mapping[str, Any]) -> FrameSource:
+        """With the results that `reduced` has given for a `first_look`, by the frames' names, to be given again."""
+        return self
 
     def readings(self, stored: Calibration) -> list[Reading]:
         """This calibration, and then any other way in which the input that it came from may be read."""
@@ -101,8 +107,8 @@ class _Corrected(FrameSource):
         self._source, self._correction = source, correction
         self.rectified, self.exact_clock = source.rectified, source.exact_clock
 
-    def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterable[T]:
-        return self._source.reduced(lambda frame: reduce(self._correction.of_frame(frame)), most, progress)
+    def reduced(self, reduce: Callable[[Frame], T], most: int) -> Iterable[T]:
+        return self._source.reduced(lambda frame: reduce(self._correction.of_frame(frame)), most)
 
     def freezes(self) -> list[Freeze]:
         return self._source.freezes()
@@ -140,8 +146,11 @@ class PairSource(FrameSource):
         self.uses_stereo = True
         """False where the right camera's calibration does not go with the way in which the left one is read."""
         self._corrected_odometry: Odometry | None = None
-        self._damaged: set[str] = set()
+        self._damaged: dict[str, str] = {}
         self._skip_lock = threading.Lock()
+        self._thumbnails: dict[Message[np.ndarray], Thumbnail | None] = {}
+        self._picked: list[StoredPair] | None = None
+        self._known: Mapping[str, Any] = {}
 
     def stereo(self) -> StereoRig | None:
         """The camera of the right images and `T_right_left`, for the images as they are, if there are any."""
@@ -163,11 +172,13 @@ class PairSource(FrameSource):
         """At most this many pairs in which neither sensor repeats itself, evenly spaced from the first to the last."""
         return evenly_spaced([pair for pair in self.pairs if not pair.repeats], count)
 
-    def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterator[T]:
+    def reduced(self, reduce: Callable[[Frame], T], most: int) -> Iterator[T]:
         scans, stereo = self._motion.scans, self.stereo() if self.uses_stereo else None
-        pairs = self._informative(most, scans.non_repeating)
-        stereo_pairs = evenly_spaced([pair for pair in pairs if stereo and pair.right_image], _STEREO_FRAMES)
-        followed = self._with_next(pairs) if scans.sparse and not scans.non_repeating else {}
+        pairs = self._picked or self._informative(most)
+        # A first look may turn out to be all, so the frames that it has get the costly extras.
+        first = self._picked or _first_look(pairs) or pairs
+        stereo_pairs = evenly_spaced([pair for pair in first if stereo and pair.right_image], _STEREO_FRAMES)
+        followed = self._with_next(first) if scans.sparse and not scans.non_repeating else {}
         twists = self._motion.twists([pair.cloud_index for pair in pairs if pair.twist is None])
 
         def read(pair: StoredPair) -> T | None:
@@ -183,13 +194,26 @@ class PairSource(FrameSource):
                     frame = replace(frame, following=self._following(frame, followed[pair]))
                 return reduce(frame)
 
-        all_damaged = bool(self.pairs)
-        for result in progress(in_threads(read, pairs), len(pairs)):
-            if result is not None:
-                all_damaged = False
-                yield result
+        all_damaged = bool(self.pairs) and self._picked is None
+        fresh = self._each("reading frames", read, [pair for pair in pairs if pair.name not in self._known])
+        with closing(fresh):
+            for pair in pairs:
+                result = self._known[pair.name] if pair.name in self._known else next(fresh)
+                if result is not None:
+                    all_damaged = False
+                    yield result
         if all_damaged:
             raise InputError(next(iter(self.skipped)))
+
+    def first_look(self, most: int) -> PairSource | None:
+        picked, other = _first_look(self._informative(most)), copy.copy(self)
+        other._picked = picked
+        return other if picked else None
+
+    def knowing(self, results: Mapping[str, Any]) -> PairSource:
+        other = copy.copy(self)
+        other._known = results
+        return other
 
     def corrected(self, correction: Correction) -> PairSource:
         """Clouds are corrected as they are decoded, so that the motion and the maps come from the right ones."""
@@ -279,14 +303,17 @@ class PairSource(FrameSource):
         interval_s = cloud_s if following.stamp is None or frame.stamp is None else following.stamp - frame.stamp
         return Following(following.image, following.cloud, interval_s)
 
-    def _informative(self, most: int, merging: bool) -> list[StoredPair]:
+    def _informative(self, most: int) -> list[StoredPair]:
         def thumbnail(pair: StoredPair) -> Thumbnail | None:
             return self._unless_damaged(pair, lambda: Thumbnail.of(pair.image.decode()))
 
-        pairs = self.spread(_LOOKED_AT_PER_FRAME * most)
+        pairs, merging = self.spread(_LOOKED_AT_PER_FRAME * most), self._motion.scans.non_repeating
         if len(pairs) <= most and not merging:
             return pairs
-        seen = {pair: small for pair, small in zip(pairs, in_threads(thumbnail, pairs)) if small}
+        fresh = [pair for pair in pairs if pair.image not in self._thumbnails]
+        thumbnails = list(self._each("picking frames", thumbnail, fresh))
+        self._thumbnails.update(zip((pair.image for pair in fresh), thumbnails))
+        seen = {pair: small for pair in pairs if (small := self._thumbnails[pair.image])}
         chosen = informative(list(seen.values()), most, _PER_MERGED_VIEW if merging else _PER_VIEW)
         return [pair for index, pair in enumerate(seen) if index in chosen]
 
@@ -294,10 +321,21 @@ class PairSource(FrameSource):
         try:
             return decode()
         except InputError as error:
-            if pair.name not in self._damaged:  # However often it is read, it counts once.
-                self._damaged.add(pair.name)
-                self.skip(str(error))
+            self._count_damage(pair, str(error))
             return None
+
+    def _each(self, stage: str, read: Callable[[StoredPair], T], pairs: list[StoredPair]) -> Generator[T, None, None]:
+        """Read pairs in parallel. The damage that a fork meets comes back with its result."""
+        outcomes = in_parallel(lambda pair: (read(pair), self._damaged.get(pair.name)), pairs)
+        for index, (result, damage) in enumerate(counted(stage, outcomes, len(pairs))):
+            if damage is not None:
+                self._count_damage(pairs[index], damage)
+            yield result
+
+    def _count_damage(self, pair: StoredPair, cause: str) -> None:
+        if pair.name not in self._damaged:  # However often it is read, it counts once.
+            self._damaged[pair.name] = cause
+            self.skip(cause)
 
 
 class FrameList(PairSource):
@@ -322,6 +360,11 @@ class FrameList(PairSource):
 
     def stereo(self) -> StereoRig | None:
         return self._stereo
+
+
+def _first_look(pairs: list[StoredPair]) -> list[StoredPair]:
+    """Every second pair and all of the newest, which show whether the mount has just moved. None of a few."""
+    return [*pairs[:-_NEWEST_FRAMES:2], *pairs[-_NEWEST_FRAMES:]] if len(pairs) >= _MANY_FRAMES else []
 
 
 def _mapped(message: Message[T], change: Callable[[T], T]) -> Message[T]:

@@ -58,7 +58,8 @@ def _shares() -> np.ndarray:
 
 def _sample(content: np.ndarray, float_bytes: int) -> _Sample:
     count = len(content) // float_bytes
-    places = np.unique((_shares() * count).astype(np.intp))
+    places = (_shares() * count).astype(np.intp)
+    places = places[np.diff(places, prepend=-1) > 0]
     values = content[: count * float_bytes].view(f"<f{float_bytes}")[places]
     return _Sample(places, np.where(np.isfinite(values), values, 0))
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -32,7 +33,7 @@ def read_cloud(path: Path, stamp: float | None = None) -> Cloud:
 def layout_notes(path: Path) -> list[str]:
     """A sentence if this is a `.bin` file whose points are not as its name suggests."""
     with suppress(InputError, OSError):  # It is counted as damaged if it gets used.
-        if path.suffix.lower() == ".bin" and (layout := _bin_content(path)[1]) != _usual_layout(path):
+        if path.suffix.lower() == ".bin" and (layout := _bin_layout(path)) != _usual_layout(path):
             return [f"by its numbers, {path.name} has {layout} a point; x, y, z and any intensity come first"]
     return []
 
@@ -63,15 +64,20 @@ def _usual_layout(path: Path) -> Layout:
     return _NUSCENES_POINT if path.name.lower().endswith(".pcd.bin") else _KITTI_POINT
 
 
-def _bin_content(path: Path) -> tuple[np.ndarray, Layout]:
-    """The file's bytes, which are not read until they are used, and their layout."""
-    content = np.memmap(str(path), np.uint8, "r") if path.stat().st_size else np.zeros(0, np.uint8)
-    return content, layout_of(np.asarray(content), _usual_layout(path))
+def _bin_layout(path: Path) -> Layout:
+    status = path.stat()
+    return _layout_of_version(path, status.st_size, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=64)  # A scan is read again for each of its neighbours, and this takes longer than reading it.
+def _layout_of_version(path: Path, size: int, changed_ns: int) -> Layout:
+    content = np.memmap(str(path), np.uint8, "r") if size else np.zeros(0, np.uint8)
+    return layout_of(np.asarray(content), _usual_layout(path))
 
 
 def _read_bin(path: Path) -> np.ndarray:
-    content, layout = _bin_content(path)
-    size, point_bytes = len(content), layout.float_bytes * layout.columns
+    layout = _bin_layout(path)
+    size, point_bytes = path.stat().st_size, layout.float_bytes * layout.columns
     check_point_count(size // point_bytes)
     if size % point_bytes:
         raise InputError(f"{size} bytes are not a whole number of points of {layout}")

@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterable, NamedTuple, TypeVar
 from lcc_validator.alignment.feature_set import Extractor
 from lcc_validator.alignment.features import Features
 from lcc_validator.frames.records import Frame
-from lcc_validator.frames.source import FrameSource, Progress, evenly_spaced, no_progress
+from lcc_validator.frames.source import FrameSource, evenly_spaced
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import angle_and_distance, pose_error
 from lcc_validator.settings import Settings
@@ -83,7 +83,7 @@ class Window(FrameSource):
     def newest(self, count: int) -> Window:
         return Window(self._extractor, self._entries[-count:], self._cut_for)
 
-    def reduced(self, reduce: Callable[[Frame], T], most: int, progress: Progress = no_progress) -> Iterable[T]:
+    def reduced(self, reduce: Callable[[Frame], T], most: int) -> Iterable[T]:
         whole = [entry.whole for entry in self._entries if entry.whole]
         if self._has_features_for(reduce, all_whole=len(whole) == len(self)):
             features: list[Any] = [entry.features for entry in self._entries]

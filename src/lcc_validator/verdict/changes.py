@@ -16,8 +16,9 @@ from lcc_validator.alignment.estimate import Estimate
 from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
 from lcc_validator.alignment.model import MOTION, Hypotheses
 from lcc_validator.alignment.objective import Objective
+from lcc_validator.alignment.optimiser import CLOSE, optimise
 from lcc_validator.alignment.refits import mean_twist
-from lcc_validator.alignment.search import search, search_once, with_sensors_free
+from lcc_validator.alignment.search import polished, search, search_once, with_sensors_free
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import pose_error
 from lcc_validator.settings import Settings
@@ -32,7 +33,8 @@ _SAMPLES = 40_000  # Enough to tell which of two poses each of 50 frames favours
 _POOR_SHARE = 0.75  # Of the usual agreement. Scenes differ by less, and an error of two floors costs more.
 LOST_SHARE = 0.5  # Frames that agree less than this share of the usual have lost the estimate.
 _CLEAR_GAIN = 3.0  # Standard deviations by which each stretch must favour its own pose.
-_LEAST_FLOORS = 2  # A smaller move would not fail, and real scenes can differ by nearly as much.
+_NEXT_TO = 1 / 3  # Of the distance between the two poses.
+_LEAST_FLOORS = 2  # A smaller move would not fail, and real scenes can differ by nearly as much beyond their noise.
 _SURE_OFFSET_S = 0.01  # So much of a clock offset may hide in an estimate that agrees with the calibration.
 _CLOSER_LOOK_FRAMES, _MOST_LOOKS = 10, 4  # Each look narrows the time of a change ninefold: hours to a frame.
 
@@ -58,11 +60,11 @@ def find_change(whole: Estimate, calibration: Calibration, settings: Settings) -
     frames, objective = whole.objective.frames, whole.objective.searchable.thinned(_SAMPLES)
     if len(frames) < 2 * _FEWEST_FRAMES:
         return None
-    agreement = _agreement(objective, whole.best)
-    usual = np.quantile(agreement, 0.75)  # Up to half of the frames may be from another mount.
-    poorest, newest = _best_run(_POOR_SHARE * usual - agreement), slice(len(frames) - RECENT_FRAMES, len(frames))
+    by_frame = agreement(objective, whole.best)
+    usual = usual_agreement(by_frame)
+    poorest, newest = _best_run(_POOR_SHARE * usual - by_frame), slice(len(frames) - RECENT_FRAMES, len(frames))
     for stretch in [poorest] * (poorest.stop - poorest.start >= _FEWEST_FRAMES and poorest != newest) + [newest]:
-        lost = agreement[stretch].mean() < LOST_SHARE * usual
+        lost = by_frame[stretch].mean() < LOST_SHARE * usual
         alone = (
             search(frames.part(stretch), whole.best)
             if lost
@@ -72,7 +74,7 @@ def find_change(whole: Estimate, calibration: Calibration, settings: Settings) -
             change = _confirmed(whole, alone.best, calibration, settings)
             if change:
                 return change
-        elif whole.stands_out and stretch.stop == len(frames) and agreement[stretch].mean() < LOST_SHARE**2 * usual:
+        elif whole.stands_out and stretch.stop == len(frames) and by_frame[stretch].mean() < LOST_SHARE**2 * usual:
             return Change(stretch.start, whole, None)
     return None
 
@@ -109,7 +111,7 @@ def _confirmed(whole: Estimate, other: Hypotheses, calibration: Calibration, set
     if before is None or after is None or not _differ(before, after, calibration, settings):
         return None
     # A mount that moved lines up as well as before at its new pose. In thickening fog no pose does.
-    usual, now = (_agreement(own.objective, own.best).mean() for own in (before, after))
+    usual, now = (agreement(own.objective, own.best).mean() for own in (before, after))
     if now < LOST_SHARE * usual:
         return Change(stretches[1][0].start, whole, None)
     return Change(stretches[1][0].start, before, with_sensors_free(after, whole.sensors))
@@ -118,10 +120,9 @@ def _confirmed(whole: Estimate, other: Hypotheses, calibration: Calibration, set
 def _differ(before: Estimate, after: Estimate, calibration: Calibration, settings: Settings) -> bool:
     """Whether two stretches lie further apart than noise explains, or a clock offset with their different motions."""
     for own, other in ((before, after), (after, before)):
-        theirs = own.best.with_poses(other.best.poses)
-        gains = own.objective.scores(own.best) - own.objective.scores(theirs)
-        if not own.stands_out or divide(own.objective, own.best).significance(gains) < _CLEAR_GAIN:
+        if not own.stands_out or _gain_over(own, other.best, settings) < _CLEAR_GAIN:
             return False
+    before, after = polished(before), polished(after)
     variance = np.diag(np.add(*(Statistics(own.objective, own.best).covariance(own.rivals) for own in (before, after))))
     offset_s = min(
         abs(likeliest_offset(own, calibration.T_camera_lidar, floors(settings))[0]) for own in (before, after)
@@ -131,19 +132,39 @@ def _differ(before: Estimate, after: Estimate, calibration: Calibration, setting
     # An offset does not show on traffic that keeps pace with the rig, and that may fill the view of one stretch.
     by_clock = _SURE_OFFSET_S * by_motion + offset_s * np.max([by_motion, *np.abs(rates)], axis=0)
     apart = np.abs(pose_error(after.best.pose, before.best.pose)) - by_clock
-    return bool((apart > np.maximum(3 * np.sqrt(variance), _LEAST_FLOORS * floors(settings))).any())
+    return bool((apart > np.hypot(3 * np.sqrt(variance), _LEAST_FLOORS * floors(settings))).any())
 
 
-def _agreement(objective: Objective, fit: Hypotheses) -> np.ndarray:
+def _gain_over(own: Estimate, other: Hypotheses, settings: Settings) -> float:
+    """How clearly a stretch favours its own pose over another.
+
+    The other pose goes with the timing that was fitted beside it, and any lesser peak of this stretch that lies next
+    to it speaks for it: a few frames may well rank two peaks the wrong way round.
+    """
+    tries = [own.best.with_poses(other.poses), own.objective.model.completed(other)]
+    peak = optimise(own.objective, 0, tries[-1], CLOSE)
+    climbed, apart = (np.linalg.norm(pose_error(fit.pose, other.pose) / floors(settings)) for fit in (peak, own.best))
+    if climbed < _NEXT_TO * apart:
+        tries.append(peak)
+    gains = own.objective.scores(own.best) - max(map(own.objective.scores, tries), key=np.sum)
+    return divide(own.objective, own.best).significance(gains)
+
+
+def agreement(objective: Objective, fit: Hypotheses) -> np.ndarray:
     """Each frame's mean score."""
     weights = np.concatenate([np.abs(term.weight) for term in objective.terms])
     return _by_frame(objective, objective.scores(fit)) / np.maximum(_by_frame(objective, weights), 1e-9)
 
 
+def usual_agreement(by_frame: np.ndarray) -> float:
+    """That of the frames which agree. Up to half of them may be from another mount."""
+    return float(np.quantile(by_frame, 0.75))
+
+
 def _gains(objective: Objective, one: Hypotheses, other: Hypotheses) -> np.ndarray:
     """How much each frame favours one pose over another. The motion is what both have in common."""
     one, other = one.without(MOTION), other.without(MOTION)
-    return _agreement(objective, one) - _agreement(objective, other)
+    return agreement(objective, one) - agreement(objective, other)
 
 
 def _by_frame(objective: Objective, values: np.ndarray) -> np.ndarray:

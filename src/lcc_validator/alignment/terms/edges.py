@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from lcc_validator.alignment.feature_set import FeatureSet
 from lcc_validator.alignment.image_edges import FULL_SCALE, LEVELS
 from lcc_validator.alignment.model import CLOCK, LENS, Hypotheses, Model
 from lcc_validator.alignment.points import Points
+from lcc_validator.alignment.pyramids import Layout
 from lcc_validator.alignment.terms.base import Derivatives, Linearised, Term
 from lcc_validator.compute.backend import Array, Backend
 from lcc_validator.compute.cpu import NumpyBackend
@@ -30,6 +31,8 @@ _PRIORITY_PER_LEVEL = 0.7  # Edges that read blurred maps pin the pose less, and
 _POINT_STEP, _CROSSING_STEP = 1e-3, 5e-3  # Shares of the range.
 _LENS_STEP = 0.05  # Standard deviations of the prior.
 _FAR_OUTSIDE_PX = np.float32(1e4)  # Where points that the lens does not see are sent; maps are zero there.
+
+_MOST_SCORED = 1 << 20  # Pairs of pose and edge at once. Their arrays then take under 100 MB of a GPU's memory.
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,26 +83,24 @@ class EdgeTerm(Term):
 
     def score_poses(self, hypothesis: Hypotheses, poses: np.ndarray, level: int, backend: Backend) -> np.ndarray:
         """From the nearest pixel of each edge's map, on either back end."""
-        xp, camera, maps = backend.xp, hypothesis.fitted_camera, self.points.frames.maps
+        xp, camera = backend.xp, hypothesis.fitted_camera
+        maps, first = self.points.frames.pyramids.from_level(level)
         points = np.vstack([self.points.at_exposure(hypothesis[:1])[0], np.ones(len(self), np.float32)])
         rows = np.ascontiguousarray(poses[:, :3].transpose(1, 0, 2), np.float32)
         start, width, *more = self.layout(level)
         whole = np.int32 if len(maps) < 2**31 else np.int64
-        values = backend.resident(maps)
-        points, rows, weight, start, width, scale, last_u, last_v = backend.upload(
-            points, rows, self.weight, start.astype(whole), width.astype(whole), *more
+        values, nearest = backend.resident(maps), backend.fuse(_nearest_pixel)
+        points, rows, weight, *layout = backend.upload(
+            points, rows, self.weight, (start - first).astype(whole), width.astype(whole), *more, 0 * self.weight
         )
 
-        def nearest(pixel: Array, seen: Array, last: Array) -> Array:
-            return xp.minimum(xp.maximum(xp.where(seen, pixel, np.float32(0)) * scale + 0.5, 0.0), last).astype(whole)
-
         def score_batch(batch: slice) -> Array:
-            u, v, seen = camera.project(xp, *(xp.matmul(rows[axis, batch], points) for axis in range(3)))
-            at = nearest(v, seen, last_v) * width + nearest(u, seen, last_u) + start
+            at = nearest(*camera.project(xp, *(xp.matmul(rows[axis, batch], points) for axis in range(3))), *layout)
             return xp.matmul(values.take(at).astype(np.float32), weight)
 
-        step = max(backend.block_size // max(len(self), 1), 1)
-        batches = [score_batch(slice(first, first + step)) for first in range(0, len(poses), step)]
+        step = max(min(backend.block_size, _MOST_SCORED) // max(len(self), 1), 1)
+        with np.errstate(invalid="ignore"):
+            batches = [score_batch(slice(first, first + step)) for first in range(0, len(poses), step)]
         return backend.download(xp.concatenate(batches))[0]
 
     def unoccluded(self, hypothesis: Hypotheses) -> np.ndarray:
@@ -113,8 +114,9 @@ class EdgeTerm(Term):
             clear[-1][covered[covered < len(frame.edges)]] = False
         return np.concatenate(clear)[self.edge]
 
-    def layout(self, level: int) -> tuple[np.ndarray, ...]:
-        return self.points.frames.layout(self.points.frame, self.plane, np.maximum(self.finest_level, level))
+    def layout(self, level: int) -> Layout:
+        frames = self.points.frames
+        return frames.pyramids.layout(frames.rows[self.points.frame], self.plane, np.maximum(self.finest_level, level))
 
     def pixels_and_jacobians(self, model: Model, around: Hypotheses) -> tuple[np.ndarray, ...]:
         """u and v (K, N) on the finest map, and their derivatives (K, P, N) by a step."""
@@ -143,8 +145,9 @@ class _MapReader(Linearised):
     """Reads each edge's map through a quadratic B-spline. Linear interpolation would pull peaks to whole pixels."""
 
     def __init__(self, term: EdgeTerm, level: int, *pixels_and_jacobians: np.ndarray) -> None:
-        self._maps, self._signed_weight = term.points.frames.maps, term.weight
-        self._start, self._width, scale, self._last_u, self._last_v = term.layout(level)
+        self._maps, self._signed_weight = term.points.frames.pyramids.values, term.weight
+        start, self._width, scale, self._last_u, self._last_v = term.layout(level)
+        self._before_start, self._first = start - 1, np.ones_like(scale)  # NumPy compares with a scalar more slowly.
         self._u, self._v, du, dv = (values * scale for values in pixels_and_jacobians)
         inside = (self._u > 0) & (self._u < self._last_u) & (self._v > 0) & (self._v < self._last_v)
         self.jacobians, self.weight = (du, dv), np.abs(term.weight) * inside
@@ -165,13 +168,23 @@ class _MapReader(Linearised):
     def _patches(self, steps: np.ndarray) -> tuple[list[list[np.ndarray]], np.ndarray, np.ndarray]:
         """The three by three pixels around each edge, and its offset from the middle one."""
         step, (du, dv) = steps.astype(np.float32)[:, None], self.jacobians
-        u = np.minimum(np.maximum(self._u + (step @ du)[:, 0], 1), self._last_u)
-        v = np.minimum(np.maximum(self._v + (step @ dv)[:, 0], 1), self._last_v)
+        u = np.minimum(np.maximum(self._u + (step @ du)[:, 0], self._first), self._last_u)
+        v = np.minimum(np.maximum(self._v + (step @ dv)[:, 0], self._first), self._last_v)
         column, row = np.rint(u), np.rint(v)
-        corner = (row.astype(np.intp) - 1) * self._width + column.astype(np.intp) + (self._start - 1)
-        lines = corner, corner + self._width, corner + 2 * self._width
+        middle = row.astype(np.intp) * self._width + column.astype(np.intp) + self._before_start
+        lines = middle - self._width, middle, middle + self._width
         rows = [[self._maps[shift:].take(line).astype(np.float32) for shift in range(3)] for line in lines]
         return rows, u - column, v - row
+
+
+def _nearest_pixel(xp: Any, u: Array, v: Array, seen: Array, *layout: Array) -> Array:
+    """Its index among the maps. What the lens does not see gets the first, which lies in a margin and so is zero."""
+    start, width, scale, last_u, last_v, zero = layout
+    column, row = (
+        xp.minimum(xp.maximum(pixel * scale + 0.5, zero), last).astype(np.int32)
+        for pixel, last in ((u, last_u), (v, last_v))
+    )
+    return (row * width + column + start) * seen
 
 
 def _spline(three: Sequence[np.ndarray], offset: np.ndarray) -> tuple[np.ndarray, ...]:

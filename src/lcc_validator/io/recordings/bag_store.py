@@ -8,6 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Callable, Collection, Iterator, Sequence, TypeVar
 
+from lcc_validator.compute.forks import ParentsCall
 from lcc_validator.errors import InputError
 from lcc_validator.io.recordings.bag_part import BagPart, Place
 from lcc_validator.io.recordings.bag_paths import is_ros2
@@ -33,6 +34,8 @@ class BagStore:
         self._open: dict[Path, BagPart] = {}
         self._topics: dict[Path, set[str]] = {}
         self._thread = ThreadPoolExecutor(1, "bag")
+        self.fetch = ParentsCall(self._fetch)
+        """The serialised message at a place. A fork must not move the files' positions, so it asks its parent."""
         try:
             for file in parts:
                 part = self._call(self._part, file)
@@ -70,9 +73,6 @@ class BagStore:
             while (found := self._call(next, stored, None)) is not None:
                 yield found
 
-    def fetch(self, place: Place) -> bytes:
-        return self._call(lambda: self._part(place.part).fetch(place))
-
     def cursor(self, data: bytes) -> Cursor:
         """A reader for one of this bag's serialised messages."""
         return CdrCursor(data) if self._ros2 else Cursor(data)
@@ -94,6 +94,9 @@ class BagStore:
                 yield message
         if faults and not any_read:
             raise faults[0]
+
+    def _fetch(self, place: Place) -> bytes:
+        return self._call(lambda: self._part(place.part).fetch(place))
 
     def _call(self, function: Callable[..., T], *arguments: Any) -> T:
         return self._thread.submit(function, *arguments).result()
