@@ -28,6 +28,10 @@ def test_a_first_start_compiles_little_and_then_only_the_lens(counts):
     assert counts["default"]["compilations_before"] == 1
 
 
+def test_a_grid_of_poses_fits_a_jetson(tmp_path):
+    assert all(10 < megabytes < 200 for megabytes in counts_on_stub(tmp_path, "grid.py").values())
+
+
 def test_a_failed_import_names_the_missing_library(tmp_path):
     (tmp_path / "libcuda.so.1").write_text("no library")
     script = "from lcc_validator.overlay.backend_choice import choose_backend; print(choose_backend('auto')[1])"

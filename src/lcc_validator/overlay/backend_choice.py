@@ -11,6 +11,7 @@ import numpy as np
 from lcc_validator.compute.backend import Backend
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.compute.gpu import CupyBackend
+from lcc_validator.errors import brief
 from lcc_validator.frames.motion import Twist
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.geometry.camera import Calibration, Camera
@@ -22,7 +23,6 @@ from lcc_validator.settings import Settings
 # A GPU rounds float32 differently, which moves the odd point across a pixel's border or a colour's.
 MAX_CUE_DIFFERENCE = 0.005
 MAX_PIXELS_DIFFERENT = 0.005
-_BRIEF_CHARACTERS = 200
 
 
 def choose_backend(wanted: str, say: Callable[[str], None] = lambda _: None) -> tuple[Backend, str]:
@@ -61,14 +61,6 @@ def trial_fault(gpu: Backend) -> str | None:
 
 def _cannot_run(error: Exception) -> str:
     return f"CuPy cannot run here ({brief(error)})"
-
-
-def brief(error: BaseException) -> str:
-    """An exception in one line. CuPy wraps the cause of a failed import in a page of advice, which is left out."""
-    lines = [line for line in str(error).splitlines() if line.strip("= ")]
-    text = " ".join(" ".join(lines[:1] if error.__cause__ else lines).split())[:_BRIEF_CHARACTERS]
-    cause = f"; caused by {brief(error.__cause__)}" if error.__cause__ else ""
-    return f"{type(error).__name__}: {text.rstrip('.') if cause else text}{cause}"
 
 
 def disagreement(result: Rendering, reference: Rendering) -> str | None:

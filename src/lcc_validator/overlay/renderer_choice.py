@@ -9,9 +9,9 @@ from typing import Callable, TypeVar
 
 from lcc_validator.compute.cpu import NumpyBackend
 from lcc_validator.compute.gpu import CupyBackend
-from lcc_validator.errors import InputError
+from lcc_validator.errors import InputError, brief
 from lcc_validator.frames.records import Frame
-from lcc_validator.overlay.backend_choice import brief, compiling, find_gpu, trial_fault
+from lcc_validator.overlay.backend_choice import compiling, find_gpu, trial_fault
 from lcc_validator.overlay.renderer import Renderer, View
 
 T = TypeVar("T")

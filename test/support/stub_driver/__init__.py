@@ -20,8 +20,8 @@ def python_with_cupy():
     return python
 
 
-def counts_on_stub(folder):
-    """What count.py prints, with nothing compiled before."""
+def counts_on_stub(folder, script="count.py"):
+    """What one of the scripts here prints, with nothing compiled before."""
     python = python_with_cupy()
     for name in (f"lib{library}" for library in _LIBRARIES.split()):
         # CuPy asks for each symbol in the version that is named after its library.
@@ -29,4 +29,4 @@ def counts_on_stub(folder):
         subprocess.run(["gcc", "-shared", "-fPIC", _HERE / "cuda.c", *link], check=True)
     paths = {"LD_LIBRARY_PATH": folder, "CUPY_CACHE_DIR": folder, "PYTHONPATH": _HERE.parents[2] / "src"}
     environment = {**os.environ, **{name: str(path) for name, path in paths.items()}}
-    return json.loads(subprocess.check_output([python, _HERE / "count.py"], env=environment))
+    return json.loads(subprocess.check_output([python, _HERE / script], env=environment))
