@@ -29,7 +29,7 @@ from verbs import ERROR, lcc, seconds
 
 PAIRS = 50
 PAUSE_S = 2.0  # Between laps, so that no scan is matched with one of another lap.
-NIGHT_GAIN, NIGHT_NOISE_GREY = 0.01, 4.0
+NIGHT_GAIN, NIGHT_NOISE_GREY = 0.003, 4.0  # The scene then spans less than one grey level.
 
 
 def write_laps(source: Path, folder: Path, *, as_png: bool, images_later: int = 0) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from contextlib import contextmanager
 from typing import Iterator
 
@@ -31,6 +32,7 @@ class _Line(Display):
 @contextmanager
 def progress_line() -> Iterator[None]:
     """Nothing else may be printed meanwhile."""
+    tqdm.set_lock(threading.RLock())  # Its own is shared among processes, and starts one more to keep track of it.
     line = _Line()
     try:
         with showing(line):

@@ -19,6 +19,7 @@ from lcc_validator.alignment.model import SCORE_PER_LOG_LIKELIHOOD, Hypotheses, 
 from lcc_validator.alignment.points import Points
 from lcc_validator.alignment.terms.base import CauchyLoss, Linearised, Term
 from lcc_validator.alignment.terms.corner_tracks import Tracks, no_tracks, on_planes, tracked
+from lcc_validator.compute.forks import in_parallel
 from lcc_validator.frames.accumulation import thinned
 from lcc_validator.frames.maps import twist_to
 from lcc_validator.frames.records import Cloud, Frame
@@ -73,7 +74,7 @@ class TrackTerm(Term):
     def prepare(cls, frames: FeatureSet, near: Hypotheses) -> TrackTerm | None:
         if not any(frame.kept.get(cls) for frame in frames):
             return None
-        each = [cls._tracks(frame, near, frames.mask) for frame in frames]
+        each = list(in_parallel(lambda frame: cls._tracks(frame, near, frames.mask), frames))
         counts = [tracks.centre.shape[1] for tracks in each]
         if sum(counts) < _MIN_TRACKS:
             return None
