@@ -1,3 +1,4 @@
+import itertools
 from dataclasses import replace
 
 import numpy as np
@@ -5,10 +6,10 @@ import pytest
 
 from lcc_validator.alignment.feature_set import Extractor
 from lcc_validator.alignment.features import Extraction
-from lcc_validator.geometry.pose import inverted
+from lcc_validator.geometry.pose import AXES, inverted
 from lcc_validator.live import window as windows
-from lcc_validator.live.monitor import Monitor
-from lcc_validator.live.throttle import CpuBudget
+from lcc_validator.live.background import Job
+from lcc_validator.live.monitor import Machine, Monitor
 from lcc_validator.live.window import Window
 from lcc_validator.settings import Settings
 from lcc_validator.sim.rig import Rig
@@ -59,6 +60,63 @@ def test_a_cause_stands_between_full_checks(frames, calibration, verdict, code):
     assert causes[-4:] == [(verdict, [code])] * 4 and {told for told, _ in causes} <= {verdict, "inconclusive"}
 
 
+class Endless(Job):
+    """A solution that is still running."""
+
+    done = False
+
+    def __init__(self, work):
+        self.cancelled = False
+
+    def cancel(self):
+        self.cancelled = True
+
+
+@pytest.fixture
+def busy(frames):
+    """A monitor that has passed, and whose solutions from then on never end; and those solutions."""
+    jobs = []
+
+    def start(work):
+        jobs.append(Endless(work) if jobs else Job(work))
+        return jobs[-1]
+
+    monitor = Monitor(RIG.calibration, Settings(clock_is_exact=True), machine=Machine(start))
+    reports = [monitor.add(frame, 0.3 * index) for index, frame in enumerate(frames[:4])]
+    assert reports[-1]["verdict"] == "pass"
+    return monitor, jobs
+
+
+@pytest.mark.newest
+def test_two_frames_name_a_knock_and_its_undoing_while_a_check_runs(frames, busy):
+    (monitor, jobs), fresh = busy, itertools.cycle(frames[4:])
+    monitor.request(refinement=False)
+    assert monitor.answer() is None
+
+    def after(error):
+        first, second = (
+            monitor.add(bumped(next(fresh), RIG.calibration, error), monitor.window.newest_s + 0.2) for _ in range(2)
+        )
+        assert first is None and second["window"]["frames"] == 2
+        return {name: axis["error"] for name, axis in second["axes"].items() if axis["status"] in ("warn", "fail")}
+
+    for error in np.diag([1, -1, 3, 0, 0.25, 0])[[0, 1, 2, 4]]:
+        assert after(error) == pytest.approx({AXES[np.abs(error).argmax()]: error.sum()}, rel=0.2)
+        assert after(np.zeros(6)) == {}
+    assert jobs[1].cancelled and monitor.answer()["axes"]["roll"]["status"] == "fail"
+
+
+@pytest.mark.newest
+def test_jolts_and_images_of_other_places_are_no_knock(frames, busy):
+    monitor, _ = busy
+    jolts = [bumped(frame, RIG.calibration, [0, (-1) ** index, 0, 0, 0, 0]) for index, frame in enumerate(frames[4:7])]
+    mixed_up = [replace(frames[8 + index], image=frames[index].image) for index in range(3)]
+
+    reports = [monitor.add(frame, 2 + 0.2 * index) for index, frame in enumerate([*jolts, frames[7], *mixed_up])]
+
+    assert reports == [None] * 7 and len(monitor.window) == 11
+
+
 def test_the_window_is_bounded_by_count_age_and_repeats(frames):
     extractor = Extractor(RIG.calibration, Extraction(), ())
     window, small = Window(extractor), Settings(window_frames=5, window_sec=10.0)
@@ -85,11 +143,3 @@ def test_beyond_its_memory_the_window_keeps_features_only(frames, monkeypatch):
 
     assert list(window.reduced(lambda frame: frame, 50)) == [frames[2]]
     assert len(window.reduced(replace(extractor, how=Extraction(fine=True)), 50)) == 3
-
-
-def test_the_budget_allows_a_burst_and_then_holds_the_share():
-    budget, now, used_s = CpuBudget(0.45, 2.0), 0.0, 0.0
-    assert budget.spend(1.5, 0.0) < 0
-    while now < 600:
-        now, used_s = max(now + 0.5, budget.spend(0.5, now + 0.5)), used_s + 0.5
-    assert used_s / now == pytest.approx(0.45, abs=0.005)

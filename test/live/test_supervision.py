@@ -4,6 +4,7 @@ import json
 import math
 import queue
 import time
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from lcc_validator.io.calibration_file import read_calibration, write_calibratio
 from lcc_validator.live import supervision
 from lcc_validator.live.bag_verdict import bag_verdict
 from lcc_validator.live.odometry import Motion
+from lcc_validator.live.solver import Added
 from lcc_validator.live.verdict_text import verdict_lines
 from lcc_validator.verdict.refinement import Refinement
 from support.hosts import FakeInputs, rig_and_host
@@ -25,12 +27,10 @@ from support.scenes import frame
 class FakeSolver:
     """In the place of the solver's process. Every frame brings a pass."""
 
-    cpu_s = 0.0
-
     def __init__(self):
         self.report = {**result().to_json(), "window": {"frames": 5, "span_s": 1.0}, "waiting_for": ""}
         self.report["estimate"] = self.report["candidate"]
-        self.while_checking = lambda: None
+        self.while_checking, self.checked = lambda: None, True
         self.news, self.motions = [], [Motion(None, "the scans")]
         self.refined = lambda calibration: Refinement(result(), "it is right", calibration)
 
@@ -42,11 +42,15 @@ class FakeSolver:
             return self.motions.pop(0) if len(self.motions) > 1 else self.motions[0]
         if method == "add":
             self.trajectory = arguments[-1]
-        if method == "refine":
+            return Added(dict(self.report), None, 0.0, solving=False)
+        if method == "request":
+            self.requested = arguments[0]
+        if method == "answer" and self.requested == "refine":
             return self.refined(self.calibration)
-        if method == "check":
+        if method in ("answer", "check"):
             self.while_checking()
-        return {"add": (dict(self.report), 0.0), "check": dict(self.report)}.get(method)
+            return dict(self.report) if self.checked else None
+        return None
 
     def kill(self):
         pass
@@ -191,6 +195,17 @@ def test_refine_saves_a_fitted_offset_and_its_doubts(node, in_file_s, setting_s,
         assert "# Doubt: x or the clock\n# Doubt: yaw or the lens\n" in Path(file).read_text()
 
 
+def test_frames_are_fed_while_a_check_is_awaited(node):
+    node.solver.checked = False
+    with ThreadPoolExecutor() as threads, node.monitor:
+        answer = threads.submit(node.monitor.check)
+        for stamp in (1000.1, 1000.2):
+            assert not node.next_verdict()["requested"]
+            node.offer(stamp)
+        node.solver.checked = True
+        assert answer.result(10) == "pass"
+
+
 def test_a_frame_waits_for_poses_that_lag(node):
     node.solver.motions = [Motion(None, "the scans", late=True), Motion("poses", "/odom")]
     with node.monitor:
@@ -209,7 +224,6 @@ def test_a_frame_does_not_wait_for_good(node):
 def test_poses_are_void_once_the_clock_goes_back(node, stamp, void):
     with node.monitor:
         node.next_verdict()
-        time.sleep(0.05)  # An offer is lost while the frame before is being fed.
         for pair in node.inputs.send(stamp, time.monotonic() + 1, frame([[0, 0, 5]])):
             node.monitor.offer(pair)
         while node.next_verdict()["verdict"] != "pass":

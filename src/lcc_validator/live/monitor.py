@@ -1,200 +1,280 @@
-"""When the live window is checked, how a bump is noticed, and what is published.
+"""When the live window is solved, what a knock does to it, and what is published.
 
-A long window judges finely but would take half its length to outvote the frames from before a bump. So the newest few
-frames are also solved by themselves, and when they disagree with the rest, the rest is dropped.
+A long window judges finely but would take half its length to outvote the frames from before a knock. So a lookout
+tests each frame as it comes, and when it finds a knock, the older frames are dropped. Solutions run meanwhile.
 """
 
 from __future__ import annotations
 
 import math
-import statistics
-from collections import deque
+import time
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, Callable, Dict, NamedTuple
 
 import numpy as np
 
 from lcc_validator import pipeline
-from lcc_validator.alignment.estimate import Sensors
-from lcc_validator.alignment.feature_set import Extractor
+from lcc_validator.alignment.feature_set import Extractor, FeatureSet
 from lcc_validator.alignment.features import Extraction
+from lcc_validator.errors import InputError
 from lcc_validator.frames.records import Frame
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.limits import MOST_FRAMES, SEARCH_RANGE
+from lcc_validator.limits import MOST_FRAMES
+from lcc_validator.live.background import Job
+from lcc_validator.live.budget import CpuBudget, Work
+from lcc_validator.live.lookout import Lookout
+from lcc_validator.live.solving import Memory, Solution, Solving, refinement_of, report_of
 from lcc_validator.live.window import Window
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.changes import LOST_SHARE, RECENT_FRAMES, solved_alone
-from lcc_validator.verdict.findings.mirrored import MIRRORED
-from lcc_validator.verdict.findings.scale import CLOUD_SCALE
+from lcc_validator.verdict.changes import RECENT_FRAMES
+from lcc_validator.verdict.knocks import Knock, judge_knock
 from lcc_validator.verdict.refinement import Refinement
 from lcc_validator.verdict.result import Result
 from lcc_validator.verdict.rule import none_judged
 
-# Noticing a bump.
-_CONFIRMATIONS = 2  # One odd view must not empty the window, so a change has to show this many times running.
-_USUAL_SOLUTIONS = 15  # Over so many, about four seconds, that usual significance is taken.
+Report = Dict[str, Any]
+
 _YOUNG_FRAMES = 8  # A window that was just started or cut is cheap to solve, and gains much with each frame.
 
-# Seconds between the frames taken, and between solutions. Together they come to under half a core.
+# Seconds between the frames taken, and between solutions.
 _FRAME_PERIOD_S, _YOUNG_FRAME_PERIOD_S, _IDLE_FRAME_PERIOD_S = 0.28, 0.18, 1.0
-_TRACK_PERIOD_S, _YOUNG_PERIOD_S, _SEARCH_PERIOD_S = 1.5, 0.35, 2.5
-# Tracking sees no rival peaks and no new fault, so the full check is repeated; less often while it finds nothing.
-_CHECK_PERIOD_S, _FRUITLESS_CHECK_PERIOD_S = 15.0, 30.0
+_TRACK_PERIOD_S, _GROWING_PERIOD_S, _YOUNG_PERIOD_S, _SEARCH_PERIOD_S = 3.0, 1.2, 0.7, 2.5
 
+CHANGED_MEANWHILE = "the calibration, the clock or the mount changed meanwhile; try again"
 _FIRST_FRAMES = "the first frames"
 _NOT_SOLVED = {"on_request": "a call of the check service", "off": "monitor_mode to be turned on"}
+
+
+class Machine(NamedTuple):
+    """Where solutions run, and at what cost. By default that is at once, and for nothing."""
+
+    start: Callable[[Callable[[], Solution]], Job[Solution]] = Job
+    budget: CpuBudget | None = None
+    clock: Callable[[], float] = time.monotonic
+    cpu_clock: Callable[[], float] = time.process_time
 
 
 class Monitor:
     """Takes frames as they come and returns a report whenever the mode calls for one."""
 
-    def __init__(self, calibration: Calibration, settings: Settings, mask: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        calibration: Calibration,
+        settings: Settings,
+        mask: np.ndarray | None = None,
+        machine: Machine | None = None,
+    ) -> None:
         self.calibration, self.settings, self._how = calibration, settings, Extraction(mask=mask)
         self.window = Window(Extractor(calibration, self._how, pipeline.TERMS))
-        self._sensors: Sensors | None = None
-        """The lens, clock and pose of the last estimate that stood out."""
-        self._tracking = False
-        self._alarms: set[str] = set()
-        self._checked: tuple[object, float, Result] | None = None
-        """The last full check, with the symptoms that led to it and its time."""
-        self._solved_at, self._added, self._suspicions = -math.inf, 0, 0
-        self._usual_significance: deque[float] = deque(maxlen=_USUAL_SOLUTIONS)
+        self._machine, self._memory, self._lookout = machine or Machine(), Memory(), Lookout()
+        self._job: Job[Solution] | None = None
+        self._work = Work.TRACKING
+        """What kind of work the job is."""
+        self._request: Callable[[Solving], Solution] | None = None
+        """What a caller of a service is waiting for."""
+        self._answer: Report | Refinement | InputError | None = InputError(CHANGED_MEANWHILE)
+        self._solved_at, self._added, self._undecided = -math.inf, 0, True
+
+    @property
+    def hurried(self) -> bool:
+        """Whether the next frames matter more than most."""
+        return self._young or self._lookout.suspicious
 
     @property
     def frame_period_s(self) -> float:
-        if self._young or self._suspicions:
+        if self.hurried:
             return _YOUNG_FRAME_PERIOD_S
         return _FRAME_PERIOD_S if self.settings.monitor_mode == "continuous" else _IDLE_FRAME_PERIOD_S
 
-    def add(self, frame: Frame, time_s: float) -> dict[str, Any] | None:
+    @property
+    def solving(self) -> bool:
+        """Whether `poll` has something to come."""
+        return self._job is not None
+
+    def add(self, frame: Frame, time_s: float) -> Report | None:
         self.window.add(frame, time_s, self.settings)
         self._added += 1
-        if self._cut_if_changed(_CONFIRMATIONS) and self.settings.monitor_mode == "continuous":
-            self._solved_at = -math.inf
-        if len(self.window) < RECENT_FRAMES or self._suspicions or time_s - self._solved_at <= self._solve_period_s():
+        if report := self._look_out():
+            return report if self.settings.monitor_mode == "continuous" else None
+        report = self.poll()
+        if self._solution_is_due(time_s):
+            self._solved_at = time_s
+            self._start(partial(Solving.follow, young=self._young), Work.TRACKING)
+        return self.poll() or report
+
+    def poll(self) -> Report | None:
+        """That of a solution that has ended. One that was requested goes to `answer` instead."""
+        job = self._job
+        if job is None or not job.done:
             return None
-        self._solved_at = time_s
-        return self._report(self._solved())
+        self._job, request, self._request = None, self._request, None
+        try:
+            solution = job.result()
+        except InputError as error:
+            if request is None:
+                raise
+            self._answer = error
+            return None
+        finally:
+            self._book(job)
+        self._take(solution)
+        if request:
+            self._answer = solution.refinement or solution.report
+            return None
+        if solution.due and (self._memory.checked is None or self._affords(Work.FULL_CHECKS)):
+            self._start(partial(Solving.look_into, symptoms=solution.due.symptoms), Work.FULL_CHECKS)
+            return self.poll() or (None if solution.due.decides else solution.report)
+        return solution.report
+
+    def request(self, *, refinement: bool) -> None:
+        """Start a full check now, or a refinement."""
+        self._request, self._answer = None, None
+        self.cancel()
+        if len(self.window):
+            self._request = Solving.refine if refinement else Solving.check
+            self._start(self._request, Work.FULL_CHECKS)
+        elif refinement:
+            self._answer = refinement_of(self.window, self.calibration, self._options)
+        else:
+            self._answer = report_of(self._unsolved(), self.window, _FIRST_FRAMES)
+
+    def answer(self) -> Report | Refinement | None:
+        """To the last request, once there is one."""
+        if self._request:
+            self.poll()
+        if isinstance(self._answer, InputError):
+            raise self._answer
+        return self._answer
+
+    def cancel(self) -> None:
+        """End the solution that is running."""
+        if job := self._job:
+            job.cancel()
+            self._book(job)
+            self._job = None
+            self._solve_soon()
 
     def move_to(self, calibration: Calibration, settings: Settings) -> None:
         """Go on with the same frames under another extrinsic, time offset or tolerance."""
-        later_s, self.settings = settings.time_offset - self.settings.time_offset, settings
-        if later_s or not np.array_equal(calibration.T_camera_lidar, self.calibration.T_camera_lidar):
+        later_s, other_settings = settings.time_offset - self.settings.time_offset, settings != self.settings
+        moved = later_s or not np.array_equal(calibration.T_camera_lidar, self.calibration.T_camera_lidar)
+        self.settings = settings
+        if moved:
             self.calibration, self.window = calibration, self.window.moved_to(calibration, later_s)
             if later_s:  # The clock that was fitted went with the old offset.
-                self._sensors, self._tracking, self._checked = None, False, None
-            elif self._checked:
-                self._checked = None, *self._checked[1:]
+                self._memory, self._lookout = Memory(alarms=self._memory.alarms), Lookout()
+            elif checked := self._memory.checked:
+                self._memory = replace(self._memory, checked=checked._replace(symptoms=None))
+        if moved or other_settings:
+            self.cancel()
+            if self._request:
+                self._start(self._request, Work.FULL_CHECKS)
 
-    def check(self) -> dict[str, Any]:
-        """A report now, from a full check."""
-        if not len(self.window):
-            return self._report(self._unsolved(), _FIRST_FRAMES)
-        return self._report(self._checked_since_any_change())
-
-    def refine(self) -> Refinement:
-        """The window's correction of the calibration, light enough to be sent to another process."""
-        if len(self.window):
-            self._checked_since_any_change()
-        refinement = pipeline.refine(self.window, self.calibration, self._options)
-        return replace(refinement, before=replace(refinement.before, estimate=None))
-
-    def waiting(self) -> dict[str, Any]:
+    def waiting(self) -> Report:
         """The report for as long as nothing has been solved."""
-        return self._report(self._unsolved(), _NOT_SOLVED.get(self.settings.monitor_mode, _FIRST_FRAMES))
+        return report_of(self._unsolved(), self.window, _NOT_SOLVED.get(self.settings.monitor_mode, _FIRST_FRAMES))
 
     @property
     def _young(self) -> bool:
         return self._added <= _YOUNG_FRAMES
 
     @property
+    def _growing(self) -> bool:
+        """Whether a few more frames may well decide what is open."""
+        return self._undecided and self._memory.tracking and self._added <= self.settings.window_frames
+
+    @property
     def _options(self) -> pipeline.Options:
         return pipeline.Options(self.settings, extraction=self._how, max_frames=MOST_FRAMES)
 
-    def _solved(self) -> Result:
-        """A quick solution, or a full check where one is due. No alarm is raised on tracking alone."""
-        result = self._follow(wide=False) if self._tracking else None
-        if result is None or result.T_camera_lidar is None or result.alarms - self._alarms:
-            result = self._follow(wide=True)
-        symptoms = result.T_camera_lidar is None, result.alarms, self.settings
-        if self._check_is_due(result, symptoms):
-            return self._check(symptoms)
-        if self._checked and self._checked[0] == symptoms and _out_of_range(self._checked[2]):
-            return self._checked[2]  # The window's own features, and so a quick solution, cannot show that estimate.
-        return self._remembered(result)
+    def _look_out(self) -> Report | None:
+        """Test the newest frame, and give the report on a knock."""
+        memory = self._memory
+        if not (memory.tracking and memory.sensors):
+            return None
+        if knock := self._lookout.look(self._newest, memory.sensors, memory.tolerances):
+            result = judge_knock(knock, self._options.candidate(self.window, self.calibration), self.settings)
+            if any(result.axes[name].status != "unjudged" for name in knock.moved):
+                return self._after(knock, result)
+        if self._lookout.baffled:
+            self._solve_soon()
+            if self._lookout.give_up():
+                self._memory, self._lookout = replace(memory, tracking=False), Lookout()
+                self._drop_older_than(RECENT_FRAMES, None)
+        return None
 
-    def _check_is_due(self, quick: Result, symptoms: object) -> bool:
-        """It never stands in the way of a fresh alarm, unless the lens and the clock have not been tested at all."""
-        if self._checked is None:
-            return bool(quick.alarms or (quick.estimate and quick.estimate.unproven_zoom)) or not self._young
-        known_symptoms, checked_at, _ = self._checked
-        period_s = _FRUITLESS_CHECK_PERIOD_S if quick.T_camera_lidar is None else _CHECK_PERIOD_S
-        new_trouble = symptoms != known_symptoms and quick.verdict != "pass"
-        return not self._young and (new_trouble or self.window.newest_s > checked_at + period_s)
+    def _after(self, knock: Knock, result: Result) -> Report:
+        """Track the new pose. Causes that were proven before, such as a wrong lens, stand until the next solution."""
+        memory = self._memory
+        assert memory.sensors is not None
+        sensors, knocked = memory.sensors._replace(fit=knock.fit), (memory.knocked | knock.moved) & result.alarms
+        self._memory = replace(memory, sensors=sensors, alarms=result.alarms, knocked=knocked)
+        self._lookout.after_knock()
+        report = report_of(result.with_findings(*memory.causes), self.window.newest(knock.frames))
+        self._drop_older_than(knock.frames, report)
+        self._undecided = result.verdict == "inconclusive"
+        if not self._undecided:  # Then there is no hurry.
+            self._solved_at, self._added = self.window.newest_s, _YOUNG_FRAMES + 1
+        return report
 
-    def _check(self, symptoms: object = None) -> Result:
-        result = pipeline.check(self.window, self.calibration, self._options)
-        if result.evidence["frames"] < len(self.window):  # It found a change that the newest frames alone did not show.
-            self.window = self.window.newest(result.evidence["frames"])
-        self._checked = symptoms, self.window.newest_s, replace(result, estimate=None)
-        return self._remembered(result)
+    def _drop_older_than(self, frames: int, report: Report | None) -> None:
+        """Keep so many. A check that was requested gets this report in its place."""
+        self.cancel()
+        self._cut_to(self.window.newest(frames))
+        if self._request:
+            self._answer = report if report and self._request is Solving.check else InputError(CHANGED_MEANWHILE)
+            self._request = None
 
-    def _checked_since_any_change(self) -> Result:
-        result = self._check()
-        return self._check() if self._cut_if_changed(confirmations=1) else result
+    def _newest(self, count: int) -> FeatureSet:
+        return replace(self._options, max_frames=count).reader(self.window.newest(count)).near(self.calibration)
 
-    def _follow(self, *, wide: bool) -> Result:
-        return pipeline.follow(self.window, self.calibration, self._options, self._sensors, wide=wide)
+    def _cut_to(self, window: Window) -> None:
+        self.window, self._added = window, len(window)
+        self._solve_soon()
 
-    def _remembered(self, result: Result) -> Result:
-        self._alarms, self._tracking = result.alarms, False
-        if result.estimate and result.T_camera_lidar is not None and not _out_of_range(result):
-            self._sensors, self._tracking = result.estimate.sensors, True
-        return result
+    def _solve_soon(self) -> None:
+        if self.settings.monitor_mode == "continuous":
+            self._solved_at = -math.inf
 
-    def _cut_if_changed(self, confirmations: int) -> bool:
-        """Drop all but the newest frames if these no longer agree with the estimate, and say whether it did."""
-        disagree = self._tracking and len(self.window) > RECENT_FRAMES and self._recent_frames_disagree()
-        self._suspicions = self._suspicions + 1 if disagree else 0
-        if self._suspicions < confirmations:
+    def _take(self, solution: Solution) -> None:
+        self._memory = solution.memory
+        self._undecided = solution.report is None or solution.report["verdict"] == "inconclusive"
+        if solution.cut_at_s is not None:
+            self._cut_to(self.window.since(solution.cut_at_s))
+        if solution.cut_at_s is not None or not solution.memory.tracking:
+            self._lookout = Lookout()
+        self._lookout.learn(solution.agreements)
+
+    def _solution_is_due(self, time_s: float) -> bool:
+        if self._job or len(self.window) < RECENT_FRAMES or self._lookout.suspicious:
             return False
-        self.window, self._added = self.window.newest(RECENT_FRAMES), RECENT_FRAMES
-        self._tracking, self._suspicions = False, 0
-        self._usual_significance.clear()
-        return True
-
-    def _recent_frames_disagree(self) -> bool:
-        assert self._sensors is not None
-        frames = self._options.reader(self.window.newest(RECENT_FRAMES)).near(self.calibration)
-        recent = solved_alone(frames, self._sensors.fit, self.calibration, self.settings)
-        significance, usual = recent.evidence.get("significance", 0.0), self._usual_significance
-        if recent.alarms or (usual and significance < LOST_SHARE * statistics.median(usual)):
-            return True
-        usual.append(significance)
-        return False
-
-    def _unsolved(self) -> Result:
-        return Result(self.calibration, none_judged("nothing has been solved yet", ""))
+        return time_s - self._solved_at > self._solve_period_s() and self._affords(
+            Work.TRACKING, urgent=self._young or self._growing
+        )
 
     def _solve_period_s(self) -> float:
         if self.settings.monitor_mode != "continuous":
             return self.settings.monitor_period_sec if self.settings.monitor_mode == "periodic" else math.inf
         if self._young:
             return _YOUNG_PERIOD_S
-        return _TRACK_PERIOD_S if self._tracking else _SEARCH_PERIOD_S
+        if not self._memory.tracking:
+            return _SEARCH_PERIOD_S
+        return _GROWING_PERIOD_S if self._growing else _TRACK_PERIOD_S
 
-    def _report(self, result: Result, waiting_for: str = "") -> dict[str, Any]:
-        window = {"frames": len(self.window), "span_s": self.window.span_s}
-        return {**result.to_json(), "window": window, "waiting_for": waiting_for or _wanted(result)}
+    def _start(self, solve: Callable[[Solving], Solution], work: Work) -> None:
+        self._work = work
+        self._job = self._machine.start(
+            partial(solve, Solving(self.window, self.calibration, self._options, self._memory))
+        )
 
+    def _affords(self, work: Work, *, urgent: bool = False) -> bool:
+        budget = self._machine.budget
+        return budget is None or self._machine.clock() >= budget.affordable_at(work, urgent=urgent)
 
-def _out_of_range(result: Result) -> bool:
-    """Nor do the window's own features show an estimate that was made on flipped or scaled data."""
-    corrected = any(finding.code in (MIRRORED, CLOUD_SCALE) for finding in result.findings)
-    return corrected or not SEARCH_RANGE.covers(result.turn_deg, 0.0)
+    def _book(self, job: Job[Solution]) -> None:
+        if self._machine.budget:
+            self._machine.budget.spend(self._work, job.cpu_s, self._machine.clock())
 
-
-def _wanted(result: Result) -> str:
-    """What the first unjudged axis needs, in the words of its advice."""
-    advice = next((axis.advice for axis in result.axes.values() if axis.status == "unjudged"), "")
-    return advice.split(". ")[0].rstrip(".").replace("Record ", "", 1)
+    def _unsolved(self) -> Result:
+        return Result(self.calibration, none_judged("nothing has been solved yet", ""))

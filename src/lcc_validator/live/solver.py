@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any
+import math
+import time
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,29 +14,39 @@ from lcc_validator.frames.pairing import Message
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.frames.scans import Scans
 from lcc_validator.geometry.camera import Calibration
-from lcc_validator.live.monitor import Monitor
+from lcc_validator.live.monitor import Machine, Monitor, Report
 from lcc_validator.live.odometry import Motion, Odometry
 from lcc_validator.live.pose_inbox import PoseNews
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.refinement import Refinement
+
+_POLL_S = 0.02
+
+
+class Added(NamedTuple):
+    """What came of a frame."""
+
+    report: Report | None
+    twist: Twist | None
+    next_at: float
+    """When the next frame is wanted."""
+    solving: bool
+    """Whether a solution is running, and so `poll` is worth calling."""
 
 
 class Solver:
     """What the process can be asked to do."""
 
-    def __init__(self) -> None:
-        self._odometry = Odometry()
-        self._twist: Twist | None = None
+    def __init__(self, machine: Machine | None = None) -> None:
+        self._machine, self._odometry = machine or Machine(), Odometry()
+        self._booked_s = self._machine.cpu_clock()
 
     def reset(self, calibration: Calibration, settings: Settings, mask: np.ndarray | None) -> None:
-        self._monitor = Monitor(calibration, settings, mask)
+        if hasattr(self, "_monitor"):
+            self._monitor.cancel()
+        self._monitor: Monitor = Monitor(calibration, settings, mask, self._machine)
 
     def move_to(self, calibration: Calibration, settings: Settings) -> None:
         self._monitor.move_to(calibration, settings)
-
-    def twist(self) -> Twist | None:
-        """That of the frame that was added last."""
-        return self._twist
 
     def motion(self, news: PoseNews, lidar_frame: str, stamp: float) -> Motion:
         """The recorded poses around a cloud. They are parsed here, where that cannot slow the overlay."""
@@ -48,16 +60,42 @@ class Solver:
         index: int,
         time_s: float,
         trajectory: Trajectory | None = None,
-    ) -> tuple[dict[str, Any] | None, float]:
-        """For an image whose cloud is `clouds[index]`: a report if one is due, and the time until the next frame."""
+    ) -> Added:
+        """Take an image whose cloud is `clouds[index]`, and which arrived at this time on the machine's clock."""
         scans = Scans([Message.of(cloud, cloud.stamp) for cloud in clouds])
         twist = TestedOdometry(scans, [trajectory] * len(clouds)).twists([index])[index] if trajectory else None
-        frame = scans.completed(Frame(image, clouds[index], stamp, twist=twist), index)
-        self._twist = frame.twist
-        return self._monitor.add(frame, time_s), self._monitor.frame_period_s
+        frame, monitor = scans.completed(Frame(image, clouds[index], stamp, twist=twist), index), self._monitor
+        report = monitor.add(frame, time_s)
+        return Added(report, frame.twist, max(time_s + monitor.frame_period_s, self._affordable_at()), monitor.solving)
 
-    def check(self) -> dict[str, Any]:
-        return self._monitor.check()
+    def poll(self) -> tuple[Report | None, bool]:
+        """The report of a solution that has ended, and whether one is still running."""
+        return self._monitor.poll(), self._monitor.solving
 
-    def refine(self) -> Refinement:
-        return self._monitor.refine()
+    def request(self, method: str) -> None:
+        """Start a `check` or a `refine`. Frames may be added until `answer` has its outcome."""
+        self._monitor.request(refinement=method == "refine")
+
+    def answer(self) -> Any:
+        return self._monitor.answer()
+
+    def check(self) -> Any:
+        """A report from a full check, for a caller that has no frames to add meanwhile."""
+        return self._awaited("check")
+
+    def refine(self) -> Any:
+        """A `Refinement`, likewise."""
+        return self._awaited("refine")
+
+    def _awaited(self, method: str) -> Any:
+        self.request(method)
+        while (answer := self.answer()) is None:
+            time.sleep(_POLL_S)
+        return answer
+
+    def _affordable_at(self) -> float:
+        """Book all that this process has done since the last frame."""
+        budget, before_s, self._booked_s = self._machine.budget, self._booked_s, self._machine.cpu_clock()
+        if budget is None:
+            return -math.inf
+        return budget.next_frame_at(self._booked_s - before_s, self._machine.clock(), urgent=self._monitor.hurried)

@@ -41,16 +41,3 @@ class Throttle:
             self._changed.wait_for(lambda: self._pair is not None, timeout_s)
             pair, self._pair = self._pair, None
         return pair
-
-
-class CpuBudget:
-    """Holds background work to a share of one core on average, while letting it run ahead for a while."""
-
-    def __init__(self, share: float, burst_s: float) -> None:
-        self._share, self._burst_s = share, burst_s
-        self._paid_off_at = -float("inf")
-
-    def spend(self, cpu_s: float, now: float) -> float:
-        """Book work that has just ended, and return the time before which no more may start."""
-        self._paid_off_at = max(self._paid_off_at, now - cpu_s) + cpu_s / self._share
-        return self._paid_off_at - self._burst_s / self._share

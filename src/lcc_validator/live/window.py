@@ -50,8 +50,8 @@ class Window(FrameSource):
         return self._entries[-1].time_s if self._entries else 0.0
 
     @property
-    def span_s(self) -> float:
-        return self.newest_s - self._entries[0].time_s if self._entries else 0.0
+    def oldest_s(self) -> float:
+        return self._entries[0].time_s if self._entries else 0.0
 
     def add(self, frame: Frame, time_s: float, settings: Settings) -> None:
         """Take a frame. A standing rig's frames replace one another, so the views from before it stopped stay.
@@ -80,8 +80,12 @@ class Window(FrameSource):
             return Window(extractor, entries, cut_for)
         return Window(extractor, [each._replace(features=extractor(each.whole)) for each in entries if each.whole])
 
-    def newest(self, count: int) -> Window:
-        return Window(self._extractor, self._entries[-count:], self._cut_for)
+    def newest(self, count: int, without: int = 0) -> Window:
+        """So many frames, once the very newest have been left out."""
+        return Window(self._extractor, self._entries[: len(self) - without][-count:], self._cut_for)
+
+    def since(self, time_s: float) -> Window:
+        return Window(self._extractor, [entry for entry in self._entries if entry.time_s >= time_s], self._cut_for)
 
     def reduced(self, reduce: Callable[[Frame], T], most: int) -> Iterable[T]:
         whole = [entry.whole for entry in self._entries if entry.whole]
