@@ -3,40 +3,55 @@
 from __future__ import annotations
 
 import math
-from enum import IntEnum
+import statistics
+from collections import deque
+from enum import Enum
+from typing import NamedTuple
 
 
-class Work(IntEnum):
-    """The most pressing comes first."""
-
-    FRAMES = 0
-    TRACKING = 1
-    FULL_CHECKS = 2
+class Work(Enum):
+    FRAMES = "frames"
+    TRACKING = "tracking"
+    FULL_CHECKS = "full checks"
 
 
-# For each kind together with those before it: the share of a core, and the CPU seconds that they may run ahead of it.
-_LIMITS = {Work.FRAMES: (0.3, 1.0), Work.TRACKING: (0.4, 2.0), Work.FULL_CHECKS: (0.43, 5.0)}
-_URGENT_S = 5.0  # CPU seconds more, for the first frames and solutions after a start or a knock.
+class _Limit(NamedTuple):
+    counted: tuple[Work, ...]
+    share: float
+    """Of a core, for all that is counted."""
+    ahead_s: float
+    """The CPU seconds by which it may run ahead of that."""
+    longest_rest: float
+    """As a multiple of the work's usual cost. A debt is paid off at this pace, since a pause would hide a knock."""
+
+
+# Tracking gets what the frames leave. At their longest rests the two take 0.23 and 0.13, which pays any debt off.
+_LIMITS = {
+    Work.FRAMES: _Limit((Work.FRAMES,), 0.3, 1.0, 3.3),
+    Work.TRACKING: _Limit((Work.FRAMES, Work.TRACKING), 0.39, 2.0, 6.5),
+    Work.FULL_CHECKS: _Limit((Work.FULL_CHECKS,), 0.04, 8.0, math.inf),
+}
+_URGENT_S = 5.0  # CPU seconds more ahead, for the first frames and solutions after a start or a knock.
+_USUAL_OF = {Work.FRAMES: 15, Work.TRACKING: 1, Work.FULL_CHECKS: 1}  # The few frames that are fitted cost far more.
 
 
 class CpuBudget:
-    """Holds work to a share of one core on average. A kind of work waits for those before it, and for no other."""
+    """Holds work to 0.43 of a core on average. No full check holds up the frames or the tracking."""
 
     def __init__(self) -> None:
-        self._paid_off_at = dict.fromkeys(Work, -math.inf)
+        self._paid_off_at, self._rested_at = dict.fromkeys(Work, -math.inf), dict.fromkeys(Work, -math.inf)
+        self._costs_s: dict[Work, deque[float]] = {work: deque(maxlen=count) for work, count in _USUAL_OF.items()}
 
     def spend(self, work: Work, cpu_s: float, now: float) -> None:
         """Book work that has just ended."""
-        for kind, (share, _) in _LIMITS.items():
-            if kind >= work:
-                self._paid_off_at[kind] = max(self._paid_off_at[kind], now - cpu_s) + cpu_s / share
+        for kind, limit in _LIMITS.items():
+            if work in limit.counted:
+                self._paid_off_at[kind] = max(self._paid_off_at[kind], now - cpu_s) + cpu_s / limit.share
+        self._costs_s[work].append(cpu_s)
+        usual_s = max(statistics.median(self._costs_s[work]), 1e-9)
+        self._rested_at[work] = now + usual_s * _LIMITS[work].longest_rest
 
     def affordable_at(self, work: Work, *, urgent: bool = False) -> float:
         """The time before which no more may start."""
-        share, ahead_s = _LIMITS[work]
-        return self._paid_off_at[work] - (ahead_s + _URGENT_S * urgent) / share
-
-    def next_frame_at(self, cpu_s: float, now: float, *, urgent: bool) -> float:
-        """Book a frame. A debt is paid off by taking fewer for a while, since a pause would leave a knock unseen."""
-        self.spend(Work.FRAMES, cpu_s, now)
-        return min(self.affordable_at(Work.FRAMES, urgent=urgent), now + cpu_s / _LIMITS[Work.FRAMES][0])
+        limit = _LIMITS[work]
+        return min(self._paid_off_at[work] - (limit.ahead_s + _URGENT_S * urgent) / limit.share, self._rested_at[work])

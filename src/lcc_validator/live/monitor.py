@@ -194,7 +194,8 @@ class Monitor:
         if not (memory.tracking and memory.sensors):
             return None
         if knock := self._lookout.look(self._newest, memory.sensors, memory.tolerances):
-            result = judge_knock(knock, self._options.candidate(self.window, self.calibration), self.settings)
+            candidate = self._options.candidate(self.window, self.calibration)
+            result = judge_knock(knock, memory.alarms, candidate, self.settings)
             if any(result.axes[name].status != "unjudged" for name in knock.moved):
                 return self._after(knock, result)
         if self._lookout.baffled:

@@ -14,6 +14,7 @@ from lcc_validator.frames.pairing import Message
 from lcc_validator.frames.records import Cloud, Frame
 from lcc_validator.frames.scans import Scans
 from lcc_validator.geometry.camera import Calibration
+from lcc_validator.live.budget import Work
 from lcc_validator.live.monitor import Machine, Monitor, Report
 from lcc_validator.live.odometry import Motion, Odometry
 from lcc_validator.live.pose_inbox import PoseNews
@@ -98,4 +99,5 @@ class Solver:
         budget, before_s, self._booked_s = self._machine.budget, self._booked_s, self._machine.cpu_clock()
         if budget is None:
             return -math.inf
-        return budget.next_frame_at(self._booked_s - before_s, self._machine.clock(), urgent=self._monitor.hurried)
+        budget.spend(Work.FRAMES, self._booked_s - before_s, self._machine.clock())
+        return budget.affordable_at(Work.FRAMES, urgent=self._monitor.hurried)

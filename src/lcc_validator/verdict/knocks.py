@@ -127,13 +127,17 @@ def find_knock(frames: FeatureSet, before: Sensors, usual: float, tolerances: np
     return Knock(since, old.with_poses(perturbed(old.pose, move)[None]), set(itertools.compress(AXES, move)), estimate)
 
 
-def judge_knock(knock: Knock, candidate: Candidate, settings: Settings) -> Result:
-    """The verdict of the frames since, on the axes where the free fit and the sparing one tell the same."""
+def judge_knock(knock: Knock, flagged: set[str], candidate: Candidate, settings: Settings) -> Result:
+    """The verdict of the frames since, on the axes where the free fit and the sparing one tell the same.
+
+    No axis is flagged unless it has moved, or was `flagged` before.
+    """
     result = judge(knock.estimate, candidate.calibration, settings, exact_clock=candidate.exact_clock)
     result = with_clock_as_cause(result, knock.estimate, settings, exact_clock=candidate.exact_clock)
     errors = dict(zip(AXES, pose_error(candidate.calibration.T_camera_lidar, knock.fit.pose)))
     expected = {name for name, axis in result.axes.items() if abs(errors[name]) > (axis.tolerance or 0)}
-    return withheld(replace(result, evidence={"frames": knock.frames, **result.evidence}), result.alarms ^ expected)
+    disputed = (result.alarms ^ expected) | (result.alarms - knock.moved - flagged)
+    return withheld(replace(result, evidence={"frames": knock.frames, **result.evidence}), disputed)
 
 
 def blamed_on_the_mount(result: Result, knocked: set[str], settings: Settings) -> Result:
