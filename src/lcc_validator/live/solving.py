@@ -65,7 +65,7 @@ class Solution(NamedTuple):
     report: dict[str, Any] | None
     """None where the verdict that stands is the better one."""
     agreements: list[Agreement]
-    """Of the newest frames with the pose that is tracked, if one is."""
+    """Of the newest frames with a pose that was not tracked before."""
     cut_at_s: float | None
     """The time of the first frame after a change, if it found one."""
     due: DueCheck | None = None
@@ -77,7 +77,7 @@ class Solving:
 
     def __init__(self, window: Window, calibration: Calibration, options: pipeline.Options, memory: Memory) -> None:
         self._given, self._calibration, self._options = window, calibration, options
-        self._window, self._memory = window, memory
+        self._window, self._memory, self._was_tracking = window, memory, memory.tracking
 
     def follow(self, *, young: bool) -> Solution:
         """A `young` window has just been started or cut. No new alarm is raised on tracking alone."""
@@ -161,10 +161,10 @@ class Solving:
 
     def _solution(self, result: Result) -> Solution:
         window, memory, usual = self._window, self._memory, []
-        if memory.tracking and memory.sensors:
+        cut_at_s = window.oldest_s if len(window) < len(self._given) else None
+        if memory.tracking and memory.sensors and (cut_at_s is not None or not self._was_tracking):
             newest = self._options.reader(window.newest(USUAL_FRAMES)).near(self._calibration)
             usual = [agreement_of(newest.part(slice(at, at + 1)), memory.sensors.fit) for at in range(len(newest))]
-        cut_at_s = window.oldest_s if len(window) < len(self._given) else None
         result = blamed_on_the_mount(result, memory.knocked, self._options.settings)
         return Solution(memory, report_of(result, window), usual, cut_at_s)
 
