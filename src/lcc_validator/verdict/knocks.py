@@ -24,7 +24,7 @@ from lcc_validator.alignment.optimiser import BRIEF, CLOSE, optimise
 from lcc_validator.alignment.search import MIN_SAMPLES, with_sensors_free
 from lcc_validator.geometry.pose import AXES, perturbed, pose_error
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.changes import LOST_SHARE
+from lcc_validator.verdict.changes import LOST_SHARE, agreement
 from lcc_validator.verdict.findings.clock import with_clock_as_cause
 from lcc_validator.verdict.judge import judge
 from lcc_validator.verdict.result import Axis, Candidate, Finding, Result
@@ -95,8 +95,7 @@ def agreement_of(frame: FeatureSet, fit: Hypotheses) -> Agreement:
     objective = _in_view(frame, fit).thinned(_FIT_SAMPLES)
     if len(objective) < MIN_SAMPLES:
         return Agreement(0.0, 0.0)
-    scores = objective.scores(fit)
-    return Agreement(float(_mean_scores(objective, scores)[0]), divide(objective, fit).significance(scores))
+    return Agreement(float(agreement(objective, fit)[0]), divide(objective, fit).significance(objective.scores(fit)))
 
 
 def find_knock(frames: FeatureSet, before: Sensors, usual: float, tolerances: np.ndarray) -> Knock | None:
@@ -111,7 +110,7 @@ def find_knock(frames: FeatureSet, before: Sensors, usual: float, tolerances: np
     objective = objective.thinned(_TEST_SAMPLES)
     best = max([turned, shifted], key=lambda fit: objective.scores(fit).sum())
     unmoved = best.with_poses(old.poses)  # With the same motion, where that had to be fitted.
-    now, then = (_mean_scores(objective, objective.scores(fit)) for fit in (best, unmoved))
+    now, then = agreement(objective, best), agreement(objective, unmoved)
     since = len(list(itertools.takewhile(bool, (now > then)[::-1])))
     if since < FEWEST_FRAMES or now[-since:].min() < LOST_SHARE * usual:
         return None
@@ -172,11 +171,11 @@ def withheld(result: Result, names: set[str]) -> Result:
 
 def _merely_poor(objective: Objective, old: Hypotheses, usual: float) -> bool:
     """Whether the frames still have their peak at the old pose, which spares the fits in a dull street."""
-    then = _mean_scores(objective, objective.scores(old))
+    then = agreement(objective, old)
     if then.min() < LOST_SHARE * usual:
         return False
     nearby = optimise(objective.held_near(old.pose), 1, old, BRIEF)
-    return bool(_mean_scores(objective, objective.scores(nearby)).sum() < _CHANCE_GAIN * then.sum())
+    return bool(agreement(objective, nearby).sum() < _CHANCE_GAIN * then.sum())
 
 
 def _clear_move(
@@ -203,13 +202,6 @@ def _clear_move(
 def _in_view(frames: FeatureSet, fit: Hypotheses) -> Objective:
     objective = Objective.for_search(frames, fit)
     return objective.select(objective.pixels(fit)[2])
-
-
-def _mean_scores(objective: Objective, scores: np.ndarray) -> np.ndarray:
-    """Each frame's."""
-    weights = np.concatenate([np.abs(term.weight) for term in objective.terms])
-    summed, total = (np.bincount(objective.frame, of, len(objective.frames)) for of in (scores, weights))
-    return np.asarray(summed / np.maximum(total, 1e-9))
 
 
 def _best_move(objective: Objective, old: Hypotheses, free: np.ndarray, moves: np.ndarray) -> Hypotheses:
