@@ -18,6 +18,7 @@ from lcc_validator.alignment.model import MOTION, Hypotheses
 from lcc_validator.alignment.objective import Objective
 from lcc_validator.alignment.optimiser import CLOSE, optimise
 from lcc_validator.alignment.refits import mean_twist
+from lcc_validator.alignment.refits import CLEAR_GAIN
 from lcc_validator.alignment.search import polished, search, search_once, with_sensors_free
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import pose_error
@@ -32,7 +33,6 @@ _FEWEST_FRAMES = 3  # In a stretch. One or two odd frames are a pothole, or a lo
 _SAMPLES = 40_000  # Enough to tell which of two poses each of 50 frames favours.
 _POOR_SHARE = 0.75  # Of the usual agreement. Scenes differ by less, and an error of two floors costs more.
 LOST_SHARE = 0.5  # Frames that agree less than this share of the usual have lost the estimate.
-_CLEAR_GAIN = 3.0  # Standard deviations by which each stretch must favour its own pose.
 _NEXT_TO = 1 / 3  # Of the distance between the two poses.
 _LEAST_FLOORS = 2  # A smaller move would not fail, and real scenes can differ by nearly as much beyond their noise.
 _SURE_OFFSET_S = 0.01  # So much of a clock offset may hide in an estimate that agrees with the calibration.
@@ -119,10 +119,11 @@ def _confirmed(whole: Estimate, other: Hypotheses, calibration: Calibration, set
 
 def _differ(before: Estimate, after: Estimate, calibration: Calibration, settings: Settings) -> bool:
     """Whether two stretches lie further apart than noise explains, or a clock offset with their different motions."""
-    for own, other in ((before, after), (after, before)):
-        if not own.stands_out or _gain_over(own, other.best, settings) < _CLEAR_GAIN:
-            return False
+    if not (before.stands_out and after.stands_out):
+        return False
     before, after = polished(before), polished(after)
+    if any(_gain_over(own, other.best, settings) < CLEAR_GAIN for own, other in ((before, after), (after, before))):
+        return False
     variance = np.diag(np.add(*(Statistics(own.objective, own.best).covariance(own.rivals) for own in (before, after))))
     offset_s = min(
         abs(likeliest_offset(own, calibration.T_camera_lidar, floors(settings))[0]) for own in (before, after)
