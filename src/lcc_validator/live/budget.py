@@ -25,10 +25,10 @@ class _Limit(NamedTuple):
     """As a multiple of the work's usual cost. A debt is paid off at this pace, since a pause would hide a knock."""
 
 
-# Tracking gets what the frames leave. At their longest rests the two take 0.23 and 0.105, which pays a debt off.
+# Tracking gets what the frames leave. At their longest rests the two take 0.27 and 0.09, which pays a debt off.
 _LIMITS = {
-    Work.FRAMES: _Limit((Work.FRAMES,), 0.28, 1.0, 3.3),
-    Work.TRACKING: _Limit((Work.FRAMES, Work.TRACKING), 0.39, 2.0, 8.5),
+    Work.FRAMES: _Limit((Work.FRAMES,), 0.3, 2.0, 2.7),
+    Work.TRACKING: _Limit((Work.FRAMES, Work.TRACKING), 0.39, 2.0, 10.0),
     Work.FULL_CHECKS: _Limit((Work.FULL_CHECKS,), 0.04, 8.0, math.inf),
 }
 _URGENT_S = 5.0  # CPU seconds more ahead, for the first frames and solutions after a start or a knock.

@@ -69,8 +69,8 @@ class Monitor:
         self.window = Window(Extractor(calibration, self._how, pipeline.TERMS))
         self._machine, self._memory, self._lookout = machine or Machine(), Memory(), Lookout()
         self._job: Job[Solution] | None = None
-        self._work = Work.TRACKING
-        """What kind of work the job is."""
+        self._work: Work | None = None
+        """What the job is booked as. One that was requested is not."""
         self._request: Callable[[Solving], Solution] | None = None
         """What a caller of a service is waiting for."""
         self._answer: Report | Refinement | InputError | None = InputError(CHANGED_MEANWHILE)
@@ -122,7 +122,7 @@ class Monitor:
         if request:
             self._answer = solution.refinement or solution.report
             return None
-        if solution.due and (self._memory.checked is None or self._affords(Work.FULL_CHECKS)):
+        if solution.due and self._affords(Work.FULL_CHECKS, urgent=solution.due.decides or not self._memory.checked):
             self._start(partial(Solving.look_into, symptoms=solution.due.symptoms), Work.FULL_CHECKS)
             return self.poll() or (None if solution.due.decides else solution.report)
         return solution.report
@@ -133,7 +133,7 @@ class Monitor:
         self.cancel()
         if len(self.window):
             self._request = Solving.refine if refinement else Solving.check
-            self._start(self._request, Work.FULL_CHECKS)
+            self._start(self._request, None)
         elif refinement:
             self._answer = refinement_of(self.window, self.calibration, self._options)
         else:
@@ -169,7 +169,7 @@ class Monitor:
         if moved or other_settings:
             self.cancel()
             if self._request:
-                self._start(self._request, Work.FULL_CHECKS)
+                self._start(self._request, None)
 
     def waiting(self) -> Report:
         """The report for as long as nothing has been solved."""
@@ -215,7 +215,7 @@ class Monitor:
         report = report_of(result.with_findings(*memory.causes), self.window.newest(knock.frames))
         self._drop_older_than(knock.frames, report)
         self._undecided = result.verdict == "inconclusive"
-        if not self._undecided:  # Then there is no hurry.
+        if not self._undecided and self.settings.monitor_mode == "continuous":  # Then there is no hurry.
             self._solved_at, self._added = self.window.newest_s, _YOUNG_FRAMES + 1
         return report
 
@@ -250,9 +250,8 @@ class Monitor:
     def _solution_is_due(self, time_s: float) -> bool:
         if self._job or len(self.window) < RECENT_FRAMES or self._lookout.suspicious:
             return False
-        return time_s - self._solved_at > self._solve_period_s() and self._affords(
-            Work.TRACKING, urgent=self._young or self._growing
-        )
+        urgent = self._young or self._growing
+        return time_s - self._solved_at > self._solve_period_s() and self._affords(Work.TRACKING, urgent=urgent)
 
     def _solve_period_s(self) -> float:
         if self.settings.monitor_mode != "continuous":
@@ -263,18 +262,16 @@ class Monitor:
             return _SEARCH_PERIOD_S
         return _GROWING_PERIOD_S if self._growing else _TRACK_PERIOD_S
 
-    def _start(self, solve: Callable[[Solving], Solution], work: Work) -> None:
-        self._work = work
-        self._job = self._machine.start(
-            partial(solve, Solving(self.window, self.calibration, self._options, self._memory))
-        )
+    def _start(self, solve: Callable[[Solving], Solution], work: Work | None) -> None:
+        solving = Solving(self.window, self.calibration, self._options, self._memory)
+        self._work, self._job = work, self._machine.start(partial(solve, solving))
 
     def _affords(self, work: Work, *, urgent: bool = False) -> bool:
         budget = self._machine.budget
         return budget is None or self._machine.clock() >= budget.affordable_at(work, urgent=urgent)
 
     def _book(self, job: Job[Solution]) -> None:
-        if self._machine.budget:
+        if self._machine.budget and self._work:
             self._machine.budget.spend(self._work, job.cpu_s, self._machine.clock())
 
     def _unsolved(self) -> Result:

@@ -16,7 +16,7 @@ from lcc_validator.live.window import Window
 from lcc_validator.verdict.changes import RECENT_FRAMES, solved_alone
 from lcc_validator.verdict.findings.mirrored import MIRRORED
 from lcc_validator.verdict.findings.scale import CLOUD_SCALE
-from lcc_validator.verdict.knocks import Agreement, agreement_of, blamed_on_the_mount, withheld
+from lcc_validator.verdict.knocks import Agreement, agreement_of, blamed_on_the_mount, clear_alarms, withheld
 from lcc_validator.verdict.refinement import Refinement
 from lcc_validator.verdict.result import Finding, Result
 
@@ -120,7 +120,8 @@ class Solving:
             return DueCheck(symptoms, doubtful) if doubtful or not young else None
         period_s = _FRUITLESS_CHECK_PERIOD_S if quick.T_camera_lidar is None else _CHECK_PERIOD_S
         new_trouble = symptoms != checked.symptoms and quick.verdict != "pass"
-        if young or not (new_trouble or self._window.newest_s > checked.time_s + period_s):
+        thin = checked.result.verdict != "pass" and len(self._window) >= 2 * checked.result.evidence["frames"]
+        if young or not (new_trouble or thin or self._window.newest_s > checked.time_s + period_s):
             return None
         return DueCheck(symptoms, decides=bool(quick.alarms - self._memory.alarms))
 
@@ -157,7 +158,9 @@ class Solving:
     def _disagree(self, recent: Window) -> bool:
         assert self._memory.sensors is not None
         frames = self._options.reader(recent).near(self._calibration)
-        return bool(solved_alone(frames, self._memory.sensors.fit, self._calibration, self._options.settings).alarms)
+        return bool(
+            clear_alarms(solved_alone(frames, self._memory.sensors.fit, self._calibration, self._options.settings))
+        )
 
     def _solution(self, result: Result) -> Solution:
         window, memory, usual = self._window, self._memory, []

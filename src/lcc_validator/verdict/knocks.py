@@ -129,14 +129,21 @@ def find_knock(frames: FeatureSet, before: Sensors, usual: float, tolerances: np
 def judge_knock(knock: Knock, flagged: set[str], candidate: Candidate, settings: Settings) -> Result:
     """The verdict of the frames since, on the axes where the free fit and the sparing one tell the same.
 
-    No axis is flagged unless it has moved, or was `flagged` before.
+    No axis is flagged unless it has moved and is clearly off, or was `flagged` before.
     """
     result = judge(knock.estimate, candidate.calibration, settings, exact_clock=candidate.exact_clock)
     result = with_clock_as_cause(result, knock.estimate, settings, exact_clock=candidate.exact_clock)
     errors = dict(zip(AXES, pose_error(candidate.calibration.T_camera_lidar, knock.fit.pose)))
     expected = {name for name, axis in result.axes.items() if abs(errors[name]) > (axis.tolerance or 0)}
-    disputed = (result.alarms ^ expected) | (result.alarms - knock.moved - flagged)
+    believed = (knock.moved & clear_alarms(result)) | (flagged - knock.moved)
+    disputed = (result.alarms ^ expected) | (result.alarms - believed)
     return withheld(replace(result, evidence={"frames": knock.frames, **result.evidence}), disputed)
+
+
+def clear_alarms(result: Result) -> set[str]:
+    """Those that are further off than a few frames may misread an axis."""
+    axes = {name: result.axes[name] for name in result.alarms}
+    return {name for name, axis in axes.items() if abs(axis.error or 0) > _LEAST_TOLERANCES * (axis.tolerance or 0)}
 
 
 def blamed_on_the_mount(result: Result, knocked: set[str], settings: Settings) -> Result:
