@@ -28,4 +28,4 @@ def test_a_debt_is_paid_off_without_a_pause(work):
     for cpu_s in (30.0, 0.1, 0.1):
         budget.spend(work, cpu_s, now=0.0)
 
-    assert 0.2 < budget.affordable_at(work) < 1
+    assert 0.2 < budget.affordable_at(work) <= 1

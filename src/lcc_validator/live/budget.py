@@ -32,6 +32,7 @@ _LIMITS = {
     Work.FULL_CHECKS: _Limit((Work.FULL_CHECKS,), 0.04, 8.0, math.inf),
 }
 _URGENT_S = 5.0  # CPU seconds more ahead, for the first frames and solutions after a start or a knock.
+_URGENT_REST = 1.0  # Of those solutions, even beyond that: until one finds the pose, no knock can be seen.
 _USUAL_OF = {Work.FRAMES: 15, Work.TRACKING: 1, Work.FULL_CHECKS: 1}  # The few frames that are fitted cost far more.
 
 
@@ -39,7 +40,7 @@ class CpuBudget:
     """Holds work to 0.43 of a core on average. No full check holds up the frames or the tracking."""
 
     def __init__(self) -> None:
-        self._paid_off_at, self._rested_at = dict.fromkeys(Work, -math.inf), dict.fromkeys(Work, -math.inf)
+        self._paid_off_at, self._ended_at = dict.fromkeys(Work, -math.inf), dict.fromkeys(Work, -math.inf)
         self._costs_s: dict[Work, deque[float]] = {work: deque(maxlen=count) for work, count in _USUAL_OF.items()}
 
     def spend(self, work: Work, cpu_s: float, now: float) -> None:
@@ -48,10 +49,13 @@ class CpuBudget:
             if work in limit.counted:
                 self._paid_off_at[kind] = max(self._paid_off_at[kind], now - cpu_s) + cpu_s / limit.share
         self._costs_s[work].append(cpu_s)
-        usual_s = max(statistics.median(self._costs_s[work]), 1e-9)
-        self._rested_at[work] = now + usual_s * _LIMITS[work].longest_rest
+        self._ended_at[work] = now
 
     def affordable_at(self, work: Work, *, urgent: bool = False) -> float:
         """The time before which no more may start."""
         limit = _LIMITS[work]
-        return min(self._paid_off_at[work] - (limit.ahead_s + _URGENT_S * urgent) / limit.share, self._rested_at[work])
+        within_share_at = self._paid_off_at[work] - (limit.ahead_s + _URGENT_S * urgent) / limit.share
+        if not any(self._costs_s[work]):
+            return -math.inf
+        rest = min(limit.longest_rest, _URGENT_REST) if urgent and work is Work.TRACKING else limit.longest_rest
+        return min(within_share_at, self._ended_at[work] + rest * statistics.median(self._costs_s[work]))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import statistics
 from collections import deque
-from typing import Callable, Iterable
+from typing import Callable, Sequence
 
 import numpy as np
 
@@ -27,9 +27,10 @@ _MOST_SUSPECTS = 6  # A second of frames, which outlasts a poor stretch of a str
 
 
 class Lookout:
-    def __init__(self) -> None:
-        self._usual: deque[float] = deque(maxlen=USUAL_FRAMES)
-        self._significances: deque[float] = deque(maxlen=_TELLING_FRAMES)
+    def __init__(self, solved: Sequence[Agreement] = ()) -> None:
+        """It can look only once it has the agreements of some frames that were solved."""
+        self._usual: deque[float] = deque((each.score for each in solved), USUAL_FRAMES)
+        self._significances: deque[float] = deque((each.significance for each in solved), _TELLING_FRAMES)
         self._suspects: list[float] = []
         """The agreement of each of the newest frames, for as long as they have fitted poorly."""
 
@@ -37,18 +38,11 @@ class Lookout:
     def suspicious(self) -> bool:
         return bool(self._suspects)
 
-    def learn(self, usual: Iterable[Agreement]) -> None:
-        """The agreements of frames that were solved, where it has seen none of its own."""
-        if not self._usual:
-            for score, significance in usual:
-                self._usual.append(score)
-                self._significances.append(significance)
-
     def look(self, newest: Callable[[int], FeatureSet], sensors: Sensors, tolerances: np.ndarray) -> Knock | None:
         """At a frame that has just come. `newest` gives so many frames."""
         (agreement, significance), usual = agreement_of(newest(1), sensors.fit), statistics.median(self._usual)
         if agreement >= _SUSPECT_SHARE * usual:
-            self._usual.extend([*self._suspects, agreement])
+            self._usual.append(agreement)
             self._significances.append(significance)
             self._suspects = []
             return None
@@ -68,9 +62,9 @@ class Lookout:
         return len(self._suspects) >= _MOST_SUSPECTS
 
     def give_up(self) -> bool:
-        """Take the suspects as usual from now on, and say whether they have lost the pose."""
+        """Say whether the suspects have lost the pose. If not, the scene has become duller, and the usual follows."""
         lost = statistics.median(self._suspects[-RECENT_FRAMES:]) < LOST_SHARE * statistics.median(self._usual)
-        self._usual.extend(self._suspects)
+        self._usual.extend([] if lost else self._suspects[-FEWEST_FRAMES:])
         self._suspects = []
         return lost
 

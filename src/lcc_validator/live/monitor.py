@@ -37,6 +37,8 @@ Report = Dict[str, Any]
 
 _YOUNG_FRAMES = 8  # A window that was just started or cut is cheap to solve, and gains much with each frame.
 
+_GRACE_FRAMES = 8  # A pose that was lost is looked for in so many more, in case a dull stretch hid a knock.
+
 # Seconds between the frames taken, and between solutions.
 _FRAME_PERIOD_S, _YOUNG_FRAME_PERIOD_S, _IDLE_FRAME_PERIOD_S = 0.28, 0.18, 1.0
 _TRACK_PERIOD_S, _GROWING_PERIOD_S, _YOUNG_PERIOD_S, _SEARCH_PERIOD_S = 3.0, 1.2, 0.7, 2.5
@@ -75,11 +77,12 @@ class Monitor:
         """What a caller of a service is waiting for."""
         self._answer: Report | Refinement | InputError | None = InputError(CHANGED_MEANWHILE)
         self._solved_at, self._added, self._undecided = -math.inf, 0, True
+        self._grace = 0
 
     @property
     def hurried(self) -> bool:
         """Whether the next frames matter more than most."""
-        return self._young or self._lookout.suspicious
+        return self._young or self._suspicious
 
     @property
     def frame_period_s(self) -> float:
@@ -163,7 +166,7 @@ class Monitor:
         if moved:
             self.calibration, self.window = calibration, self.window.moved_to(calibration, later_s)
             if later_s:  # The clock that was fitted went with the old offset.
-                self._memory, self._lookout = Memory(alarms=self._memory.alarms), Lookout()
+                self._memory = Memory(alarms=self._memory.alarms)
             elif checked := self._memory.checked:
                 self._memory = replace(self._memory, checked=checked._replace(symptoms=None))
         if moved or other_settings:
@@ -180,9 +183,13 @@ class Monitor:
         return self._added <= _YOUNG_FRAMES
 
     @property
+    def _suspicious(self) -> bool:
+        return self._memory.tracking and self._lookout.suspicious
+
+    @property
     def _growing(self) -> bool:
         """Whether a few more frames may well decide what is open."""
-        return self._undecided and self._memory.tracking and self._added <= self.settings.window_frames
+        return self._undecided and self._added <= self.settings.window_frames
 
     @property
     def _options(self) -> pipeline.Options:
@@ -191,17 +198,18 @@ class Monitor:
     def _look_out(self) -> Report | None:
         """Test the newest frame, and give the report on a knock."""
         memory = self._memory
-        if not (memory.tracking and memory.sensors):
+        self._grace = max(self._grace - 1, 0)
+        if not (memory.sensors and (memory.tracking or self._grace)):
             return None
         if knock := self._lookout.look(self._newest, memory.sensors, memory.tolerances):
             candidate = self._options.candidate(self.window, self.calibration)
             result = judge_knock(knock, memory.alarms, candidate, self.settings)
             if any(result.axes[name].status != "unjudged" for name in knock.moved):
                 return self._after(knock, result)
-        if self._lookout.baffled:
+        if memory.tracking and self._lookout.baffled:
             self._solve_soon()
             if self._lookout.give_up():
-                self._memory, self._lookout = replace(memory, tracking=False), Lookout()
+                self._memory, self._grace = replace(memory, tracking=False), _GRACE_FRAMES
                 self._drop_older_than(RECENT_FRAMES, None)
         return None
 
@@ -210,7 +218,7 @@ class Monitor:
         memory = self._memory
         assert memory.sensors is not None
         sensors, knocked = memory.sensors._replace(fit=knock.fit), (memory.knocked | knock.moved) & result.alarms
-        self._memory = replace(memory, sensors=sensors, alarms=result.alarms, knocked=knocked)
+        self._memory = replace(memory, sensors=sensors, tracking=True, alarms=result.alarms, knocked=knocked)
         self._lookout.after_knock()
         report = report_of(result.with_findings(*memory.causes), self.window.newest(knock.frames))
         self._drop_older_than(knock.frames, report)
@@ -243,12 +251,11 @@ class Monitor:
         self._undecided = solution.report is None or solution.report["verdict"] == "inconclusive"
         if solution.cut_at_s is not None:
             self._cut_to(self.window.since(solution.cut_at_s))
-        if solution.cut_at_s is not None or not solution.memory.tracking:
-            self._lookout = Lookout()
-        self._lookout.learn(solution.agreements)
+        if solution.agreements:
+            self._lookout = Lookout(solution.agreements)
 
     def _solution_is_due(self, time_s: float) -> bool:
-        if self._job or len(self.window) < RECENT_FRAMES or self._lookout.suspicious:
+        if self._job or len(self.window) < RECENT_FRAMES or self._suspicious:
             return False
         urgent = self._young or self._growing
         return time_s - self._solved_at > self._solve_period_s() and self._affords(Work.TRACKING, urgent=urgent)
@@ -258,9 +265,9 @@ class Monitor:
             return self.settings.monitor_period_sec if self.settings.monitor_mode == "periodic" else math.inf
         if self._young:
             return _YOUNG_PERIOD_S
-        if not self._memory.tracking:
-            return _SEARCH_PERIOD_S
-        return _GROWING_PERIOD_S if self._growing else _TRACK_PERIOD_S
+        if self._growing:
+            return _GROWING_PERIOD_S
+        return _TRACK_PERIOD_S if self._memory.tracking else _SEARCH_PERIOD_S
 
     def _start(self, solve: Callable[[Solving], Solution], work: Work | None) -> None:
         solving = Solving(self.window, self.calibration, self._options, self._memory)
