@@ -65,6 +65,8 @@ class Options:
     max_frames: int = MAX_FRAMES
     all_frames: bool = False
     """Whether to use that many even where fewer give the answer."""
+    conventions: bool = True
+    """See `Suspects.conventions`."""
     scorer: GridScorer = field(default_factory=GridScorer)
 
     def reader(self, source: FrameSource) -> FeatureReader:
@@ -94,7 +96,8 @@ def _with_remark(result: Result, scorer: GridScorer) -> Result:
 
 
 def _guesses(readings: list[Reading], options: Options) -> Guesses:
-    return Guesses(readings, partial(_check_reading, options=options), options.settings)
+    nearby = partial(_check_reading, options=replace(options, conventions=False))
+    return Guesses(readings, partial(_check_reading, options=options), nearby, options.settings)
 
 
 def _check_reading(reader: FeatureReader, reading: Reading, options: Options) -> Result:
@@ -243,11 +246,13 @@ def _verdict(
 def _suspects(candidate: Candidate, frames: FeatureSet, options: Options) -> Suspects:
     cameras = [mistake.camera for mistake in mistakes(candidate, frames.camera)]
     given = Hypotheses.at(frames.camera, candidate.calibration.T_camera_lidar)
-    return Suspects(given, cameras, floors(options.settings), candidate.exact_clock)
+    return Suspects(given, cameras, floors(options.settings), candidate.exact_clock, options.conventions)
 
 
 def _search_other_conventions(reader: FeatureReader, candidate: Candidate, suspects: Suspects) -> Estimate | None:
     """An estimate near what may have been meant, if a convention error explains it."""
+    if not suspects.conventions:
+        return None
     starts = [pose for pose in extrinsics_meant(candidate) if beyond_one_search(pose, [suspects.given.pose])]
     found = search_from_others(reader, candidate.calibration, starts, suspects)
     return found if found and explained_by_convention(found, candidate) else None

@@ -41,6 +41,8 @@ class Suspects:
     floors: np.ndarray
     """The least tolerance of each axis."""
     exact_clock: bool = False
+    conventions: bool = True
+    """Whether the extrinsic may have been meant in another convention, which takes long to find out."""
 
     def at(self, found: Estimate) -> Suspects:
         """For a given extrinsic that is of no use: with an estimate's in its place."""

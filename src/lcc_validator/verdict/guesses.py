@@ -28,6 +28,8 @@ class Guesses:
 
     readings: list[Reading]
     check: Callable[[FeatureReader, Reading], Result]
+    check_nearby: Callable[[FeatureReader, Reading], Result]
+    """The same without other conventions, for a trial that counts only if it lines up near the calibration."""
     settings: Settings
 
     def in_other_units(self, reader: FeatureReader) -> Result | None:
@@ -71,7 +73,7 @@ class Guesses:
         """The result on data that line up only once they are flipped or scaled, with the finding that says so."""
         likeliest, trials = self.readings[0], {}
         for correction in _corrections_worth_trying(result, reader)[:_MOST_CORRECTIONS]:
-            trial = self.check(reader.corrected(correction), likeliest)
+            trial = self.check_nearby(reader.corrected(correction), likeliest)
             if _lines_up(trial, result):
                 trials[correction] = as_likeliest(trial, likeliest, [])
                 if not trial.alarms:
