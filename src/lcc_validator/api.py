@@ -18,6 +18,7 @@ from lcc_validator.geometry.pose import AXES, T_BODY_OPTICAL
 from lcc_validator.io.mask import read_mask
 from lcc_validator.io.recording import Recording, Selection, calibration_or_camera, open_pooled
 from lcc_validator.overlay.backend_choice import choose_backend
+from lcc_validator.progress import stage
 from lcc_validator.settings import Settings
 from lcc_validator.verdict.refinement import Refinement
 from lcc_validator.verdict.result import Result
@@ -94,7 +95,7 @@ def options_for(
     settings, how = settings or Settings(), how or Extraction()
     how = replace(how, mask=read_mask(settings.image_mask)) if settings.image_mask else how
     # `auto` stays on NumPy: starting CUDA takes longer than all the scoring of one check.
-    scorer = GridScorer(*choose_backend("cupy")) if settings.backend == "cupy" else GridScorer()
+    scorer = GridScorer(*choose_backend("cupy", stage)) if settings.backend == "cupy" else GridScorer()
     options = pipeline.Options(settings, named_axes(axes), how, scorer=scorer)
     if isinstance(source, Recording):
         return replace(options, settings=replace(settings, time_offset=source.time_offset_s))

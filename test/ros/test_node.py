@@ -66,7 +66,8 @@ def test_the_node_runs_on_python_38(launch, scene, tmp_path, stack, reason):
 def test_a_gpu_error_falls_back_to_numpy_and_is_said_once(launch, scene, tmp_path):
     python = python_with(tmp_path, sys.executable, Path(__file__).parents[1] / "support" / "stand_in")
     node = launch(python, "backend:=cupy", space="install", STAND_IN_FAULT_FILE=str(tmp_path / "fault")).ready()
-    assert node.show(scene)[1]["backend"] == "cupy"
+    until(lambda: node.show(scene)[1]["backend"] == "cupy", "the GPU to take over")
+    node.says("using NumPy meanwhile")
     (tmp_path / "fault").touch()
     assert [node.show(scene)[1]["backend"] for _ in range(3)] == ["numpy"] * 3
     assert node.log.count("the GPU failed") == 1

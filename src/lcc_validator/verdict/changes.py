@@ -17,8 +17,7 @@ from lcc_validator.alignment.feature_set import FeatureReader, FeatureSet
 from lcc_validator.alignment.model import MOTION, Hypotheses
 from lcc_validator.alignment.objective import Objective
 from lcc_validator.alignment.optimiser import CLOSE, optimise
-from lcc_validator.alignment.refits import mean_twist
-from lcc_validator.alignment.refits import CLEAR_GAIN
+from lcc_validator.alignment.refits import CLEAR_GAIN, mean_twist
 from lcc_validator.alignment.search import polished, search, search_once, with_sensors_free
 from lcc_validator.geometry.camera import Calibration
 from lcc_validator.geometry.pose import pose_error
