@@ -7,7 +7,7 @@ import os
 import cv2
 
 from lcc_validator.child_process import ChildProcess
-from lcc_validator.compute.memory import return_idle_memory
+from lcc_validator.compute.memory import return_idle_memory, reuse_freed_memory
 from lcc_validator.live.background import ANSWER_S, ForkedJob
 from lcc_validator.live.budget import CpuBudget
 from lcc_validator.live.monitor import Machine
@@ -29,5 +29,6 @@ def _idle_solver() -> Solver:
     cv2.setNumThreads(0)
     # Being nice is not enough: the kernel would still crowd the overlay's two threads onto the other core.
     os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+    reuse_freed_memory()
     return_idle_memory()
     return Solver(Machine(ForkedJob, CpuBudget()))
