@@ -1,7 +1,7 @@
 <?xml version="1.0"?>
 <package format="3">
   <name>lcc_validator</name>
-  <version>0.4.0</version>
+  <version>0.5.0</version>
   <description>Tells whether a LiDAR-camera calibration is right.</description>
   <maintainer email="maintainers@lcc-validator.example">The lcc_validator developers</maintainer>
   <license>MIT</license>

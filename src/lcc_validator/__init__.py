@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 
 # Each name is imported when it is first used, so that `lcc --help` and the node's build need no NumPy.
 _EXPORTS = {

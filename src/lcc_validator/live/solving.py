@@ -95,9 +95,8 @@ class Solving:
         symptoms = result.T_camera_lidar is None, result.alarms, self._options.settings
         due = self._due_check(result, symptoms, young=young)
         if memory.checked and memory.checked.symptoms == symptoms and _out_of_range(memory.checked.result):
-            return self._solution(memory.checked.result)._replace(
-                due=due
-            )  # Its own features cannot show that estimate.
+            # Its own features cannot show that estimate.
+            return self._solution(memory.checked.result)._replace(due=due)
         return self._solution(self._remembered(result))._replace(due=due)
 
     def look_into(self, symptoms: object) -> Solution:
