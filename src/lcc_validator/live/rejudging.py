@@ -9,7 +9,7 @@ import numpy as np
 
 from lcc_validator.geometry.pose import AXES, pose_error
 from lcc_validator.settings import Settings
-from lcc_validator.verdict.result import VERDICTS, Axis
+from lcc_validator.verdict.result import VERDICTS, Axis, with_two_causes
 from lcc_validator.verdict.rule import floors, rule
 from lcc_validator.verdict.statistics import MIN_CONTROL
 
@@ -28,7 +28,7 @@ def rejudged(report: dict[str, Any], T_camera_lidar: np.ndarray, settings: Setti
         axes = {name: _axis(name, report, *values) for name, *values in zip(AXES, errors, floors(settings))}
     alarms = {name for name, axis in axes.items() if axis.status in ("warn", "fail")}
     findings = [each for each in findings if each.get("separable") is not False or alarms.intersection(each["axes"])]
-    for name in {name for each in findings if each.get("separable") is False for name in each["axes"]}:
+    for name in with_two_causes(findings):
         axes[name] = axes[name].at_worst_warning()
     statuses = [axes[name].status.replace("unjudged", "inconclusive") for name in report["asked"]]
     verdict = max([*statuses, *(finding["verdict"] for finding in findings)], key=VERDICTS.index)

@@ -13,6 +13,7 @@ from lcc_validator.overlay.renderer import View
 from lcc_validator.report.result_file import within
 from lcc_validator.settings import APPLY
 from lcc_validator.verdict.refinement import Refinement
+from lcc_validator.verdict.result import with_two_causes
 
 PREVIEW = Line("PREVIEW of the refined calibration", colour=AMBER)
 _COLOURS = {"pass": GREEN, "warn": AMBER, "fail": RED, "unjudged": GREY, "inconclusive": GREY}
@@ -70,7 +71,7 @@ def verdict_lines(report: dict[str, Any] | None, view: View | None = None) -> li
 
 def _corrections(report: dict[str, Any], view: View) -> list[Line]:
     """For each axis that is off by the mount's fault: which way the cloud must go, and where its slider belongs."""
-    doubted = {name for each in report["findings"] if each.get("separable") is False for name in each["axes"]}
+    doubted = with_two_causes(report["findings"])
     off = [name for name, axis in report["axes"].items() if axis["status"] in ("warn", "fail") and name not in doubted]
     if not off or report["estimate"] is None:
         return []

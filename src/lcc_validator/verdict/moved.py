@@ -8,6 +8,7 @@ from typing import Any, Iterable, Iterator, Mapping, Sequence
 import numpy as np
 
 from lcc_validator.geometry.pose import AXES, T_BODY_OPTICAL, angle_and_distance, from_vector, inverted, pose_error
+from lcc_validator.verdict.result import with_two_causes
 from lcc_validator.verdict.rule import TOLERANCE_STDS
 
 CAMERA, LIDAR, EITHER = "camera", "lidar", "either"
@@ -36,8 +37,7 @@ class Reading:
         """From a result's JSON; None if it has no axis to go by."""
         if record.get("estimate") is None:
             return None
-        axes, findings = record["axes"], record["findings"]
-        doubted = {name for finding in findings if finding.get("separable") is False for name in finding["axes"]}
+        axes, doubted = record["axes"], with_two_causes(record["findings"])
         names = {name for name in AXES if axes[name]["status"] != "unjudged"} - doubted
         used = np.array([name in names for name in AXES])
         tolerance = np.array([axes[name]["tolerance"] for name in AXES if name in names])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any
+from typing import Any, Iterable, Mapping
 
 import numpy as np
 
@@ -165,3 +165,8 @@ class Result:
             "covariance": None if self.covariance is None else self.covariance.tolist(),
             "evidence": self.evidence,
         }
+
+
+def with_two_causes(findings: Iterable[Mapping[str, Any]]) -> set[str]:
+    """The axes whose error something other than the mount explains as well, by the findings in a result's JSON."""
+    return {name for finding in findings if finding.get("separable") is False for name in finding["axes"]}
