@@ -1,6 +1,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 
 import cv2
 import pytest
@@ -83,7 +84,8 @@ def test_a_fork_has_its_parent_read_and_gets_its_refusals(forks):
     assert os.getpid() not in workers
 
 
-def test_forks_end_when_their_parent_is_killed():
+def test_forks_end_when_their_parent_is_killed(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(Path(__file__).parents[2] / "src"))
     program = (
         "import cv2, time; from lcc_validator.compute.forks import *; cv2.setNumThreads(2)\n"
         "with allowing_forks(): list(in_parallel(time.sleep, [0.05] * 1000))"

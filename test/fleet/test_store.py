@@ -10,13 +10,14 @@ from lcc_validator.fleet.store import Store
 from lcc_validator.io.lookups import noting
 from lcc_validator.io.recording import Selection, open_recording
 from lcc_validator.job import Job, examine
+from lcc_validator.progress import Display, showing
 from lcc_validator.settings import Settings
 from support.results import write_blank
 
 
-def outcome_of(job, **options):
+def outcome_of(job):
     with noting() as lookups, open_recording(job.recording, job.settings, job.selection) as recording:
-        return examine(job, recording, recording.calibration(), lookups, **options)[1]
+        return examine(job, recording, recording.calibration(), lookups)[1]
 
 
 @pytest.fixture
@@ -63,10 +64,10 @@ def test_jobs_that_differ_in_a_setting_alone_keep_their_own_results(job, tmp_pat
 
 
 def test_a_recording_that_is_written_meanwhile_gives_no_result(job):
-    def append(items, count):
-        with open(job.recording / "times.txt", "a") as times:
-            times.write("\n")
-        return items
+    class Appending(Display):
+        def begin(self, stage, count):
+            with open(job.recording / "times.txt", "a") as times:
+                times.write("\n")
 
-    with pytest.raises(InputError, match=r"times\.txt: it changed while"):
-        outcome_of(job, progress=append)
+    with showing(Appending()), pytest.raises(InputError, match=r"times\.txt: it changed while"):
+        outcome_of(job)
