@@ -38,7 +38,8 @@ _CLUTTER_PX = 10.0  # How far apart edges of one direction lie by chance.
 _GATE, _HUBER = 2.5, 1.3  # In standard deviations: how far off a match may be, and where Huber's loss turns linear.
 _ALONG_STDS = 10  # How far along the image's edge a match may lie.
 _LEAST_COSINE, _LEAST_COSINE_OFF_LINES = 0.8, 0.5  # Between the normals. Off a line, the cloud's is only a guess.
-_SLACKS_RAD = math.radians(0.1) * 0.7 ** np.arange(14)  # The gate starts wider by the search's own error, and narrows.
+# The gate starts wider by the search's own error, and narrows. In half as many steps, x keeps 1 cm of its start.
+_SLACKS_RAD = math.radians(0.1) * 0.85 ** np.arange(30)
 
 # The fit.
 _GROWTH_RAD, _GROWING = math.radians(0.05), (OUTLINE, SHADE)  # Wide beams and bright paint make things grow: its prior.
