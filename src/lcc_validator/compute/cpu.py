@@ -72,14 +72,14 @@ class NumpyBackend(Backend):
 
     def closed_splat(self, shape: tuple[int, int], pixel: Array, keys: Array, side_px: int) -> Array:
         plane = np.zeros(shape, np.uint8)
-        _splat(plane.reshape(-1), pixel, keys)
+        splat(plane.reshape(-1), pixel, keys)
         return cv2.morphologyEx(plane, cv2.MORPH_CLOSE, np.ones((side_px, side_px), np.uint8))
 
     def dots(self, image: Array, pixel: Array, keys: Array, footprint: np.ndarray, palette: Array) -> Array:
         reach = len(footprint) // 2
         rows, plane = rows_of(pixel, image.shape, reach), self._scratch("keys", image.shape[:2], keys.dtype)
         plane[rows.start : rows.stop] = 0
-        _splat(plane.reshape(-1), pixel, keys)
+        splat(plane.reshape(-1), pixel, keys)
 
         def codes(top: int, end: int) -> np.ndarray:
             first = max(top - reach, rows.start)
@@ -111,7 +111,7 @@ class NumpyBackend(Backend):
         return painted
 
 
-def _splat(plane: np.ndarray, pixel: np.ndarray, keys: np.ndarray) -> None:
+def splat(plane: np.ndarray, pixel: np.ndarray, keys: np.ndarray) -> None:
     """np.maximum.at on a blank plane, which is many times slower before NumPy 1.25.
 
     Here the last write wins, so only the few keys that lost to a smaller one need sorting and writing again.

@@ -6,6 +6,8 @@ import math
 
 import numpy as np
 
+from lcc_validator.compute.cpu import splat
+
 # Of t, t^3 ... t^9, fitted to the arctangent of t from -1 to 1. They are within 0.001 degrees of it.
 _ARCTANGENT = (0.999866, -0.330305, 0.180159, -0.085156, 0.020845)
 
@@ -37,10 +39,6 @@ def cells_all_around(xyz: np.ndarray, row_rad: float, column_rad: float) -> tupl
 
 def nearness_picture(shape: tuple[int, int], row: np.ndarray, column: np.ndarray, range_m: np.ndarray) -> np.ndarray:
     """One over the least range in each cell, and zero where no point lies."""
-    nearness, cell, of_point = np.zeros(shape[0] * shape[1], np.float32), row * shape[1] + column, 1 / range_m
-    nearness[cell] = of_point
-    # The last write wins, so only the points that lost to a further one need sorting and writing again.
-    lost = np.flatnonzero(nearness.take(cell) < of_point)
-    lost = lost[np.argsort(of_point[lost])]
-    nearness[cell[lost]] = of_point[lost]
-    return nearness.reshape(shape)
+    nearness = np.zeros(shape, np.float32)
+    splat(nearness.reshape(-1), row * shape[1] + column, 1 / range_m)
+    return nearness
